@@ -171,10 +171,10 @@ FACT struct callback_facts own_callback_facts(const struct landmarks *marks, uin
 FACT struct callback_facts read_facts(uint64_t stream)
 {
     uint32_t type = PEEK(uint32_t, stream + HANDLE_TYPE);
-    uint8_t kind = type == TYPE_TCP    ? CALLBACK_TCP_READ
-                   : type == TYPE_PIPE ? CALLBACK_PIPE_READ
-                   : type == TYPE_TTY  ? CALLBACK_TTY_READ
-                                       : CALLBACK_NONE;
+    uint8_t kind = __builtin_expect(type == TYPE_TCP, 1) ? CALLBACK_TCP_READ
+                   : type == TYPE_PIPE                   ? CALLBACK_PIPE_READ
+                   : type == TYPE_TTY                    ? CALLBACK_TTY_READ
+                                                         : CALLBACK_NONE;
     return facts_of(kind, kind ? PEEK(int32_t, stream + STREAM_FD) : -1, 0);
 }
 

@@ -10,7 +10,7 @@ hook_function *hook_for(enum site_role role)
         [SITE_WORK_SUBMIT] = hook_work_submit,
         [SITE_QUEUE_WORK] = hook_queue_work,
         [SITE_LOAD_ENVIRONMENT] = hook_load_environment,
-        [SITE_MAKE_CALLBACK] = hook_make_callback,
+        [SITE_MESSAGE] = hook_message,
         [SITE_TIMERS] = hook_timers,
         [SITE_IDLE] = hook_idle,
         [SITE_PREPARE] = hook_prepare,

@@ -48,7 +48,7 @@ hook_function hook_run, hook_loop_close, hook_timers, hook_idle, hook_prepare, h
     hook_epoll_wait;
 hook_function hook_handle_callback, hook_watcher_callback, hook_close_callback, hook_read_callback,
     hook_udp_read_callback, hook_accept_callback, hook_request_callback, hook_fs_watch_callback,
-    hook_work_done, hook_native_immediate, hook_make_callback, hook_drain_ticks, hook_drain_microtasks;
+    hook_work_done, hook_native_immediate, hook_message, hook_drain_ticks, hook_drain_microtasks;
 hook_function hook_work_submit, hook_queue_work, hook_work_run;
 hook_function hook_load_environment;
 hook_function hook_write, hook_writev, hook_dup;

@@ -3,6 +3,12 @@
 #include "preload/js/calls.h"
 #include "preload/pool_watch.h"
 
+/* What a server runs for every request lies together, on one page. */
+#define PER_REQUEST __attribute__((hot))
+PER_REQUEST hook_function hook_read_callback, hook_drain_ticks, hook_drain_microtasks;
+
+static hook_function deliver_work;
+
 /* The callbacks of a loop that runs inside JS, as that of spawnSync does, leave that JS running. */
 static inline void between_callbacks(void)
 {
@@ -11,18 +17,26 @@ static inline void between_callbacks(void)
         calls_reset(js_thread);
 }
 
-static inline __attribute__((always_inline)) void begin_callback(struct callback_facts facts)
+INLINED void begin_callback(struct callback_facts facts)
 {
     between_callbacks();
     loop_state.open_callbacks++;
     emit(EVENT_CALLBACK, facts.kind, facts.fd, facts.id);
 }
 
-static inline __attribute__((always_inline)) void end_callback(void)
+/* A hook ends by jumping to one of these two, which hand its result on. */
+static PER_REQUEST __attribute__((noinline)) word end_drain(word result)
+{
+    emit_end(EVENT_DRAIN);
+    return result;
+}
+
+static PER_REQUEST __attribute__((noinline)) word end_callback(word result)
 {
     loop_state.open_callbacks--;
     between_callbacks();
     emit_end(EVENT_CALLBACK);
+    return result;
 }
 
 #define CALLBACK_HOOK(name, role)                                                                            \
@@ -38,8 +52,7 @@ static inline __attribute__((always_inline)) void end_callback(void)
         word result = CALL_ORIGINAL();                                                                       \
         if ((role) == SITE_HANDLE_CALLBACK)                                                                  \
             loop_state.port_stage = NOT_IN_PORT;                                                             \
-        end_callback();                                                                                      \
-        return result;                                                                                       \
+        return end_callback(result);                                                                         \
     }
 
 CALLBACK_HOOK(hook_handle_callback, SITE_HANDLE_CALLBACK)
@@ -50,9 +63,9 @@ CALLBACK_HOOK(hook_udp_read_callback, SITE_UDP_READ_CALLBACK)
 CALLBACK_HOOK(hook_accept_callback, SITE_ACCEPT_CALLBACK)
 CALLBACK_HOOK(hook_request_callback, SITE_WRITE_CALLBACK)
 CALLBACK_HOOK(hook_fs_watch_callback, SITE_FS_WATCH_CALLBACK)
-static CALLBACK_HOOK(deliver_work, SITE_WORK_DONE)
+CALLBACK_HOOK(deliver_work, SITE_WORK_DONE)
 
-    HOOK(hook_work_done)
+HOOK(hook_work_done)
 {
     if (work_was_cancelled(first))
         pool_watch_finished();
@@ -64,15 +77,13 @@ word hook_immediates(word first, word second, word third, word fourth, word fift
 {
     end_native_immediate();
     begin_callback(callback_facts(&shim.landmarks, SITE_IMMEDIATES, 0));
-    word result = original(first, second, third, fourth, fifth, async_id, trigger_id);
-    end_callback();
-    return result;
+    return end_callback(original(first, second, third, fourth, fifth, async_id, trigger_id));
 }
 
 /* Inside the loop, only native immediates and their ticks run with no callback open. */
 static inline void notice_native_immediate(void)
 {
-    if (!loop_state.open_callbacks && loop_state.loop) {
+    if (__builtin_expect(!loop_state.open_callbacks, 0) && loop_state.loop) {
         begin_callback(facts_of(CALLBACK_NATIVE_IMMEDIATE, -1, 0));
         loop_state.in_native_immediate = true;
     }
@@ -84,14 +95,14 @@ HOOK(hook_native_immediate)
     return CALL_ORIGINAL();
 }
 
-HOOK(hook_make_callback)
+HOOK(hook_message)
 {
     if (loop_state.port_stage == NOT_IN_PORT)
         return CALL_ORIGINAL();
     /* One callback from libuv empties a port. Each message is shown as its own, or a flood would look like
      * one. */
     if (loop_state.port_stage == BETWEEN_MESSAGES) {
-        end_callback();
+        end_callback(0);
         begin_callback(facts_of(CALLBACK_MESSAGE, -1, 0));
     }
     loop_state.port_stage = NOT_IN_PORT;
@@ -100,7 +111,7 @@ HOOK(hook_make_callback)
     return result;
 }
 
-static inline __attribute__((always_inline)) void begin_drain(enum drain_kind kind)
+INLINED void begin_drain(enum drain_kind kind)
 {
     notice_native_immediate();
     emit(EVENT_DRAIN, kind, 0, 0);
@@ -109,18 +120,14 @@ static inline __attribute__((always_inline)) void begin_drain(enum drain_kind ki
 HOOK(hook_drain_ticks)
 {
     begin_drain(DRAIN_TICKS);
-    word result = CALL_ORIGINAL();
-    emit_end(EVENT_DRAIN);
-    return result;
+    return end_drain(CALL_ORIGINAL());
 }
 
 HOOK(hook_drain_microtasks)
 {
     /* Node makes this call after every callback. V8's queue keeps its length right after its vtable. */
-    if (PEEK(intptr_t, first + sizeof(void *)) == 0)
+    if (__builtin_expect(PEEK(intptr_t, first + sizeof(void *)) == 0, 1))
         return CALL_ORIGINAL();
     begin_drain(DRAIN_MICROTASKS);
-    word result = CALL_ORIGINAL();
-    emit_end(EVENT_DRAIN);
-    return result;
+    return end_drain(CALL_ORIGINAL());
 }

@@ -11,7 +11,6 @@ enum {
     PATCH_MAX_BYTES = 32,
     PATCH_MAX_LINKS = 8,
     STUB_SIZE = 128,
-    STUB_HOOK_AT = STUB_SIZE - 8, /* where the shim puts the address of the role's hook */
     PROBLEM_SIZE = 256,
 };
 
@@ -25,9 +24,10 @@ struct patch {
     uint64_t address;
     uint8_t image, role, length;
     uint8_t stub_link_at; /* the field of `replacement` that must come to point at the stub */
-    uint32_t link_count;
+    uint16_t hook_at;     /* the field of `stub` that must come to hold the address of the role's hook */
+    uint16_t link_count;
     uint8_t original[PATCH_MAX_BYTES], replacement[PATCH_MAX_BYTES];
-    uint8_t stub[STUB_HOOK_AT];
+    uint8_t stub[STUB_SIZE];
     struct stub_link links[PATCH_MAX_LINKS];
 };
 

@@ -60,8 +60,8 @@ static bool matches_code(const struct patch *patch, const struct image images[IM
 static bool link_stub(struct patch *patch, uint64_t bias, uint8_t *stub)
 {
     hook_function *hook = hook_for(patch->role);
-    memcpy(stub, patch->stub, STUB_HOOK_AT);
-    memcpy(stub + STUB_HOOK_AT, (void *)&hook, sizeof hook);
+    memcpy(stub, patch->stub, STUB_SIZE);
+    memcpy(stub + patch->hook_at, (void *)&hook, sizeof hook);
     for (uint32_t i = 0; i < patch->link_count; i++) {
         uint8_t *field = stub + patch->links[i].at;
         if (!cpu_link(field, (uint64_t)field, bias + patch->links[i].target))

@@ -6,7 +6,7 @@
 
 #include "preload/slow_ring.h"
 
-_Thread_local struct ring_writer ring_writer;
+_Thread_local _Alignas(CPU_CACHE_LINE) struct ring_writer ring_writer;
 
 enum {
     FEWEST_BLOCKS = 2,
@@ -147,6 +147,7 @@ static void begin_block(struct ring_writer *writer)
     writer->block = block;
     writer->next = block->words;
     writer->end = block->words + BLOCK_WORDS;
+    writer->quick_end = shim.uses_tsc ? writer->end - EVENT_MAX_FIXED_WORDS + 1 : NULL;
     writer->last_tick = block->base.tick;
     writer->fill = 0;
 }
@@ -163,6 +164,17 @@ bool ring_advance(struct ring_writer *writer, uint64_t tick)
         slow_ring_before_advance(tick);
     begin_block(writer);
     return true;
+}
+
+void emit_data(enum event_type type, uint32_t kind, int32_t value, uint64_t id, const void *data,
+               uint32_t size)
+{
+    ring_write(&ring_writer, ticks_now(), type, kind, value, id, data, size);
+}
+
+void emit_slowly(enum event_type type, uint32_t kind, int32_t value, uint64_t id)
+{
+    emit_data(type, kind, value, id, NULL, 0);
 }
 
 void ring_release(struct ring_writer *writer)

@@ -9,6 +9,7 @@
 
 struct ring_writer {
     uint32_t *next, *end; /* the free words of the block */
+    uint32_t *quick_end;  /* up to here an event without data needs no call; NULL if the clock needs one */
     struct block *block;
     uint64_t last_tick;
     uint32_t fill;
@@ -48,17 +49,12 @@ static inline uint64_t ticks_now(void)
 
 struct clock_pair clocks_now(void);
 
-/* `size` is at most EVENT_MAX_RING_DATA. */
-static inline __attribute__((always_inline)) void ring_write(struct ring_writer *writer, uint64_t tick,
-                                                             enum event_type type, uint32_t kind,
-                                                             int32_t value, uint64_t id, const void *data,
-                                                             uint32_t size)
-{
-    uint32_t data_words = (size + 3) / 4;
-    if (__builtin_expect(writer->end - writer->next < EVENT_MAX_FIXED_WORDS + data_words, 0) &&
-        !ring_advance(writer, tick))
-        return;
+#define INLINED static inline __attribute__((always_inline))
 
+/* The block must have room. */
+INLINED void ring_put(struct ring_writer *writer, uint64_t tick, enum event_type type, uint32_t kind,
+                      int32_t value, uint64_t id, const void *data, uint32_t size)
+{
     uint32_t *start = writer->next, *at = start + 1;
     uint64_t delta = tick - writer->last_tick;
     if (__builtin_expect(delta >= DELTA_FOLLOWS, 0)) {
@@ -67,7 +63,7 @@ static inline __attribute__((always_inline)) void ring_write(struct ring_writer 
         delta = DELTA_FOLLOWS;
     }
     *start = event_code(type, kind, value, id, size) | (uint32_t)delta << WORD_DELTA_SHIFT;
-    if (value)
+    if (__builtin_expect(value != 0, 1))
         *at++ = value;
     if (id) {
         memcpy(at, &id, sizeof id);
@@ -76,7 +72,7 @@ static inline __attribute__((always_inline)) void ring_write(struct ring_writer 
     if (size) {
         *at++ = size;
         memcpy(at, data, size);
-        at += data_words;
+        at += (size + 3) / 4;
     }
     writer->next = at;
     writer->last_tick = tick;
@@ -85,19 +81,30 @@ static inline __attribute__((always_inline)) void ring_write(struct ring_writer 
     atomic_store_explicit(&writer->block->fill, writer->fill, memory_order_release);
 }
 
-static inline __attribute__((always_inline)) void
-emit_data(enum event_type type, uint32_t kind, int32_t value, uint64_t id, const void *data, uint32_t size)
+/* `size` is at most EVENT_MAX_RING_DATA. */
+INLINED void ring_write(struct ring_writer *writer, uint64_t tick, enum event_type type, uint32_t kind,
+                        int32_t value, uint64_t id, const void *data, uint32_t size)
 {
-    ring_write(&ring_writer, ticks_now(), type, kind, value, id, data, size);
+    if (__builtin_expect(writer->end - writer->next >= EVENT_MAX_FIXED_WORDS + (size + 3) / 4, 1) ||
+        ring_advance(writer, tick))
+        ring_put(writer, tick, type, kind, value, id, data, size);
 }
 
-static inline __attribute__((always_inline)) void emit(enum event_type type, uint32_t kind, int32_t value,
-                                                       uint64_t id)
+void emit_data(enum event_type type, uint32_t kind, int32_t value, uint64_t id, const void *data,
+               uint32_t size);
+
+/* A server's own work evicts the hooks between requests, so every cache line in them counts. */
+__attribute__((cold)) void emit_slowly(enum event_type type, uint32_t kind, int32_t value, uint64_t id);
+
+INLINED void emit(enum event_type type, uint32_t kind, int32_t value, uint64_t id)
 {
-    emit_data(type, kind, value, id, NULL, 0);
+    if (ring_writer.next < ring_writer.quick_end)
+        ring_put(&ring_writer, cpu_ticks(), type, kind, value, id, NULL, 0);
+    else
+        emit_slowly(type, kind, value, id);
 }
 
-static inline __attribute__((always_inline)) void emit_end(enum event_type opened_by)
+INLINED void emit_end(enum event_type opened_by)
 {
     emit(EVENT_END, opened_by, 0, 0);
 }

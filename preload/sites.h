@@ -10,7 +10,6 @@ enum site_role {
     SITE_WORK_SUBMIT,      /* uv__work_submit(loop, work, kind, run, done) */
     SITE_QUEUE_WORK,       /* uv_queue_work(loop, request, run, done), where it has the above inlined */
     SITE_LOAD_ENVIRONMENT, /* node::LoadEnvironment(env, start, preload) */
-    SITE_MAKE_CALLBACK,    /* node::AsyncWrap::MakeCallback */
 
     /* The calls in uv_run. */
     SITE_TIMERS,
@@ -36,6 +35,7 @@ enum site_role {
     /* Calls in Node. */
     SITE_IMMEDIATES, /* CheckImmediate, once it has found JS immediates to run */
     SITE_NATIVE_IMMEDIATE,
+    SITE_MESSAGE,     /* MessagePort::OnMessage, as it hands one to JS */
     SITE_DRAIN_TICKS, /* InternalCallbackScope::Close */
     SITE_DRAIN_MICROTASKS,
 

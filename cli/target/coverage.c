@@ -15,7 +15,7 @@ static const struct {
     [SITE_WORK_SUBMIT] = {"pool submissions", EXPECTED},
     [SITE_QUEUE_WORK] = {"uv_queue_work", OPTIONAL},
     [SITE_LOAD_ENVIRONMENT] = {"the main phase and GC", ESSENTIAL},
-    [SITE_MAKE_CALLBACK] = {"single messages", EXPECTED},
+    [SITE_MESSAGE] = {"single messages", EXPECTED},
     [SITE_TIMERS] = {"the timers phase", ESSENTIAL},
     [SITE_IDLE] = {"the idle phase", ESSENTIAL},
     [SITE_PREPARE] = {"the prepare phase", ESSENTIAL},

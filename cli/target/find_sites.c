@@ -295,10 +295,9 @@ static void find_node_sites(const struct resolver *resolver)
          elf_image_next_symbol(image, SYMBOLS_EXPORTED,
                                "_ZN4node15LoadEnvironmentEPNS_11EnvironmentESt8function", &cursor, &symbol);)
         add_site(resolver, SITE_LOAD_ENVIRONMENT, code_function(resolver->code, symbol.address), NULL);
-    add_site(resolver, SITE_MAKE_CALLBACK,
-             exported(resolver,
-                      "_ZN4node9AsyncWrap12MakeCallbackEN2v85LocalINS1_8FunctionEEEiPNS2_INS1_5ValueEEE"),
-             NULL);
+    add_calls_to(resolver, SITE_MESSAGE,
+                 exported(resolver, "_ZN4node6worker11MessagePort9OnMessageENS1_21MessageProcessingModeE"),
+                 "_ZN4node9AsyncWrap12MakeCallbackEN2v85LocalINS1_8FunctionEEEiPNS2_INS1_5ValueEEE");
     add_calls_to(
         resolver, SITE_IMMEDIATES, exported(resolver, "_ZN4node11Environment14CheckImmediateEP10uv_check_s"),
         "_ZN4node12MakeCallbackEPN2v87IsolateENS0_5LocalINS0_6ObjectEEENS3_INS0_8FunctionEEEiPNS3_INS0_"

@@ -37,5 +37,5 @@ void node_build_find_probe_sites(struct node_build *build);
 
 static inline bool site_is_entry(enum site_role role)
 {
-    return role <= SITE_MAKE_CALLBACK || role == SITE_GC;
+    return role <= SITE_LOAD_ENVIRONMENT || role == SITE_GC;
 }

@@ -7,6 +7,8 @@
 
 #define CPU_CLOCK_SOURCE "tsc\n" /* the kernel's name for the counter below */
 
+#define CPU_CACHE_LINE 64
+
 static inline uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();

@@ -63,10 +63,13 @@ static void put_stub_offset(struct assembler *out, size_t offset)
     put(out, &relative, sizeof relative);
 }
 
+/* The address is in the code, since a load would miss the data cache. */
 static void put_hook(struct assembler *out, enum flow flow)
 {
-    PUT(out, 0xff, flow == FLOW_CALL ? 0x15 : 0x25); /* call or jmp [rip + hook] */
-    put_stub_offset(out, STUB_HOOK_AT);
+    PUT(out, 0x49, 0xbb); /* mov r11, HOOK */
+    out->patch->hook_at = out->size;
+    put(out, &(uint64_t){0}, sizeof(uint64_t));
+    PUT(out, 0x41, 0xff, flow == FLOW_CALL ? 0xd3 : 0xe3); /* call or jmp r11 */
 }
 
 static void put_destination(struct assembler *out, uint64_t target)
@@ -270,7 +273,7 @@ bool code_patch_call(const struct code *code, const struct function *function, s
 bool code_patch_entry(const struct code *code, const struct function *function, struct patch *patch)
 {
     enum {
-        LEA_AND_JUMP_SIZE = 13
+        LEA_AND_JUMP_SIZE = 20
     };
     struct decoded decoded;
     if (!decode_at(code, function->range.start, &decoded))
