@@ -131,6 +131,9 @@ static void begin_block(struct ring_writer *writer)
     }
 
     struct block *block = ring_block(writer, ++writer->head);
+    /* A fault on a read also maps the pages around, if a collector has touched them; one on a write does not.
+     */
+    (void)*(volatile uint32_t *)&block->tid;
     /* A reader checks the number again after copying, so it must change before anything else does. */
     atomic_store_explicit(&block->number, 0, memory_order_relaxed);
     atomic_thread_fence(memory_order_release);

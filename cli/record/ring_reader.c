@@ -4,7 +4,8 @@
 #include "cli/target/process.h"
 
 enum {
-    MOST_RETRIES = 8
+    MOST_RETRIES = 8,
+    BLOCKS_AHEAD = 48
 };
 
 static void go_to_block(struct ring_reader *reader, uint64_t number)
@@ -115,6 +116,15 @@ static void decode_batch(struct ring_reader *reader)
     reader->last_ns = event[-1].time_ns;
 }
 
+/* A ring's pages come into being when first touched, which takes microseconds: better ours than the host's.
+ */
+static void touch_ahead(const struct ring_reader *reader)
+{
+    uint64_t number = reader->number + BLOCKS_AHEAD;
+    if (!reader->origin->is_past && reader->number > BLOCKS_AHEAD / 4 && number <= reader->view.block_count)
+        (void)*(const volatile uint32_t *)&ring_view_block(&reader->view, number)->tid;
+}
+
 /* Finds unread words, moving on to later blocks as needed. */
 static bool find_words(struct ring_reader *reader)
 {
@@ -132,6 +142,7 @@ static bool find_words(struct ring_reader *reader)
             if (head <= reader->number)
                 return false;
             go_to_block(reader, reader->number + 1);
+            touch_ahead(reader);
         }
     }
     return reader->words_read < reader->words_copied;

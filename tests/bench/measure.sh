@@ -21,7 +21,7 @@ shim_kib() {
 choose_launcher() {
     local node=$1
     case $2 in
-    preload) launcher=("$UVTRACE" record -q -o t.uvt -- "$node") ;;
+    preload | sampling) launcher=("$UVTRACE" record -q -o t.uvt -- "$node") ;;
     detail-js) launcher=("$UVTRACE" record -q --detail js -o t.uvt -- "$node") ;;
     always-on | top | watch | metrics) launcher=(env "LD_PRELOAD=$SHIM" "$node") ;;
     node.environment | node.async_hooks) launcher=("$node" --trace-event-categories "$2") ;;
@@ -102,10 +102,20 @@ take_turn() {
     kill -STOP "$wrk"
 }
 
+# One process is both sides here, since two that compile TypeScript differ by more than sampling costs.
+# The pauses let the collector see that a stall has ended, and catch up.
+take_sampling_turn() {
+    [[ $1 == traced ]] || kill -STOP "$collector"
+    sleep 0.03
+    take_turn traced $TURN_MS
+    kill -CONT "$collector"
+    sleep 0.03
+}
+
 # measure NODE LOAD TOOL: prints the lines that summarize.awk reads.
 measure() (
-    local -A launched pid client to_load from_load
-    local attached side ns count base turn total_ns=0 total_count collector cpu_before lost=0 bytes fd
+    local -A launched pid client to_load from_load took
+    local attached side sides ns count turn total_ns=0 total_count collector cpu_before lost=0 bytes fd
     # A new folder each time, since a cluster's workers may still be writing to the last one.
     cd "$(mktemp -d -p .)" || exit
     launch untraced "$1" "$2" untraced
@@ -123,11 +133,14 @@ measure() (
     done
     total_count=$count cpu_before=$(cpu_ns "$collector")
     for ((turn = 0; turn < TURNS; turn++)); do
-        take_turn untraced $TURN_MS
-        base="$ns $count"
-        take_turn traced $TURN_MS
-        echo "$2 $3 turn $base $ns $count"
-        total_ns=$((total_ns + ns)) total_count=$((total_count + count))
+        # In a fixed order, a major collection in every other turn would fall to one side.
+        ((RANDOM % 2)) && sides=(untraced traced) || sides=(traced untraced)
+        for side in "${sides[@]}"; do
+            if [[ $3 == sampling ]]; then take_sampling_turn "$side"; else take_turn "$side" $TURN_MS; fi
+            took[$side]="$ns $count"
+            [[ $side == untraced ]] || total_ns=$((total_ns + ns)) total_count=$((total_count + count))
+        done
+        echo "$2 $3 turn ${took[untraced]} ${took[traced]}"
     done
     local costs in_target
     in_target=$(shim_kib "${pid[traced]}")
