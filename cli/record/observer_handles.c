@@ -19,11 +19,12 @@ enum {
 };
 
 static const uint64_t PERIOD_NS = 25 * NS_PER_MS, QUIET_NS = 100 * NS_PER_MS;
+static const uint64_t LONGEST_BUSY_PERIOD_NS = 200 * NS_PER_MS;
 static const double MOST_DEBT_NS = 300e6;
 
 struct handle_loop {
     struct observed_loop loop;
-    uint64_t last_look_ns, last_event_ns;
+    uint64_t last_look_ns, last_event_ns, listed_ns, told_ns;
     uint32_t requests[EVENT_KIND_LIMIT], told_requests[EVENT_KIND_LIMIT];
     GArray *told;  /* struct live_handle */
     int64_t count; /* libuv's, at the last look */
@@ -174,6 +175,7 @@ static void look(struct observed_loop *loop)
     if (!handles)
         return;
     state->count = count;
+    state->listed_ns = now_ns;
     g_array_sort(handles, listeners_first);
     if (is_told(state, handles))
         return;
@@ -193,6 +195,7 @@ static void look(struct observed_loop *loop)
     state->told = g_steal_pointer(&handles);
     memcpy(state->told_requests, state->requests, sizeof state->requests);
     state->is_outdated = false;
+    state->told_ns = now_ns;
     tell(state, list, now_ns);
 }
 
@@ -227,6 +230,17 @@ static void count_requests(struct handle_loop *state, const struct model_thread 
         state->requests[request->kind % EVENT_KIND_LIMIT] += request->tid == thread->tid;
 }
 
+/* A loop at work whose list has long been the same is looked at less often, for as long as the counts agree.
+ */
+static bool is_steady(const struct handle_loop *state, const struct model_thread *thread, uint64_t now_ns)
+{
+    uint64_t period_ns = MIN((state->listed_ns - state->told_ns) / 8, LONGEST_BUSY_PERIOD_NS);
+    return thread->busy_since_ns && now_ns < state->listed_ns + period_ns && !state->is_outdated &&
+           memcmp(state->requests, state->told_requests, sizeof state->requests) == 0 &&
+           loop_count_handles(&(struct loop_place){state->loop.pid, state->loop.loop_address}) ==
+               state->count;
+}
+
 static bool visit(struct observer *observer, struct observed_loop *loop, const struct model_thread *thread,
                   uint64_t now_ns)
 {
@@ -240,8 +254,10 @@ static bool visit(struct observer *observer, struct observed_loop *loop, const s
     state->last_look_ns = now_ns;
     if (!observer->can_look && !looks_on_credit(observer, state, thread, now_ns))
         return false;
-    state->last_event_ns = thread->last_event_ns;
     count_requests(state, thread);
+    if (!observer->is_stopping && is_steady(state, thread, now_ns))
+        return false;
+    state->last_event_ns = thread->last_event_ns;
     return true;
 }
 

@@ -21,7 +21,9 @@ static const uint8_t register_numbers[] = {0, 3, 2, 1, 4, 5, 6, 7, PC, 8, 9, 10,
 
 struct sample_record {
     struct perf_event_header header;
-    uint64_t time_ns, abi, registers[G_N_ELEMENTS(register_numbers)], stack_capacity;
+    uint64_t time_ns;
+    uint32_t cpu, reserved;
+    uint64_t abi, registers[G_N_ELEMENTS(register_numbers)], stack_capacity;
     uint8_t stack[SAMPLED_STACK_SIZE];
     uint64_t stack_size;
 };
@@ -41,7 +43,7 @@ static int open_event(pid_t tid, bool excludes_kernel)
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = NS_PER_S,
-        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = SAMPLED_REGISTERS,
         .sample_stack_user = SAMPLED_STACK_SIZE,
         .disabled = true,
@@ -92,7 +94,7 @@ void perf_sampler_set_interval(struct perf_sampler *perf, uint64_t interval_ns)
 {
     if (interval_ns == perf->interval_ns)
         return;
-    /* A software event takes up a new period only as it starts. */
+    /* Restarted, so that the first sample comes one new interval from now. */
     ioctl(perf->fd, PERF_EVENT_IOC_DISABLE, 0);
     if (interval_ns) {
         ioctl(perf->fd, PERF_EVENT_IOC_PERIOD, &interval_ns);
@@ -104,6 +106,11 @@ void perf_sampler_set_interval(struct perf_sampler *perf, uint64_t interval_ns)
 void perf_sampler_set_gap(struct perf_sampler *perf, uint64_t gap_ns)
 {
     ioctl(perf->fd, PERF_EVENT_IOC_PERIOD, &gap_ns);
+}
+
+uint32_t perf_sampler_cpu(const struct perf_sampler *perf)
+{
+    return perf->record.cpu;
 }
 
 static void copy_out(const struct perf_sampler *perf, uint64_t position, void *out, size_t size)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/base/clock.h"
+#include "cli/record/sampler_placement.h"
 #include "cli/record/sampler_thread.h"
 #include "cli/target/source_map_folder.h"
 #include "preload/submit_capture.h"
@@ -44,6 +45,7 @@ struct sampler_worker {
     GPtrArray *samplers; /* struct thread_sampler */
     struct source_map_folder *folder;
     struct sampler_tools tools;
+    struct sampler_placement placement;
 };
 
 static void add_result(struct sampler_worker *worker, const struct event *event, const char *problem)
@@ -156,6 +158,18 @@ static bool carry_out_orders(struct sampler_worker *worker)
     return true;
 }
 
+static void keep_out_of_the_way(struct sampler_worker *worker)
+{
+    cpu_set_t busy;
+    CPU_ZERO(&busy);
+    for (guint i = 0; i < worker->samplers->len; i++) {
+        const struct thread_sampler *sampler = worker->samplers->pdata[i];
+        if (sampler->expected_ns)
+            CPU_SET(perf_sampler_cpu(sampler->perf), &busy);
+    }
+    sampler_placement_avoid(&worker->placement, &busy);
+}
+
 static void wait_for_work(struct sampler_worker *worker)
 {
     guint count = worker->samplers->len;
@@ -188,6 +202,7 @@ static void *work(void *context)
             if (sampler->is_gone)
                 g_ptr_array_remove_index_fast(worker->samplers, i);
         }
+        keep_out_of_the_way(worker);
         wait_for_work(worker);
     }
     g_ptr_array_set_size(worker->samplers, 0);

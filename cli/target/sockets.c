@@ -176,12 +176,14 @@ uint32_t socket_inode(uint32_t pid, int fd, char **target)
 
 uint32_t sockets_device(void)
 {
-    struct stat status = {0};
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    static _Atomic uint32_t device;
+    int fd = device ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd >= 0) {
+        struct stat status = {0};
         fstat(fd, &status);
         close(fd);
+        /* Its major number is 0. */
+        device = minor(status.st_dev);
     }
-    /* Its major number is 0. */
-    return minor(status.st_dev);
+    return device;
 }
