@@ -4,7 +4,6 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "cli/base/clock.h"
 #include "cli/base/error.h"
 #include "cli/record/event_list.h"
 
@@ -14,7 +13,7 @@ enum {
     BUSY_CYCLE_EVENTS = 8192
 };
 
-static const uint64_t CALM_PERIOD_NS = 10 * NS_PER_MS, BUSY_PERIOD_NS = 3 * NS_PER_MS;
+static const uint64_t BUSY_PERIOD_NS = 3 * NS_PER_MS;
 
 struct watch {
     void (*ready)(void *context, int fd);
@@ -42,7 +41,7 @@ struct recorder *recorder_new(void)
                                   .streams = g_ptr_array_new(),
                                   .emitted = event_list_new(),
                                   .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                  .calm_period_ns = CALM_PERIOD_NS,
+                                  .calm_period_ns = RECORDER_PERIOD_NS,
                                   .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     return recorder;
 }
@@ -120,7 +119,7 @@ void recorder_unwatch(struct recorder *recorder, int fd)
 
 void recorder_relax(struct recorder *recorder, uint64_t period_ns)
 {
-    recorder->calm_period_ns = CLAMP(period_ns, CALM_PERIOD_NS, 2 * CALM_PERIOD_NS);
+    recorder->calm_period_ns = CLAMP(period_ns, RECORDER_PERIOD_NS, 2 * RECORDER_PERIOD_NS);
 }
 
 void recorder_hurry(struct recorder *recorder, uint64_t within_ns)

@@ -5,8 +5,11 @@
  */
 #pragma once
 
+#include "cli/base/clock.h"
 #include "cli/model/model.h"
 #include "cli/trace/format.h"
+
+#define RECORDER_PERIOD_NS (10 * (uint64_t)NS_PER_MS)
 
 struct recorder;
 

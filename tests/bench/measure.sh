@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# One round of one load under one tool. Needs UVTRACE, SHIM, BENCH and TURNS, and a scratch folder.
+# One round of one load under one tool. Needs BUILD, UVTRACE, SHIM, BENCH and TURNS, and a scratch folder.
 # On a shared machine a core's speed jumps by half from one second to the next, so an untraced and a traced process
 # take short turns on the same core.
-readonly TURN_MS=100 WARM_UP_MS=1000
+readonly TURN_MS=${TURN_MS:-100} WARM_UP_MS=1000
 
 cpu_ns() {
     [[ $1 ]] && cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f\n", sum }' || echo 0
@@ -21,7 +21,7 @@ shim_kib() {
 choose_launcher() {
     local node=$1
     case $2 in
-    preload | sampling) launcher=("$UVTRACE" record -q -o t.uvt -- "$node") ;;
+    preload | collector) launcher=("$UVTRACE" record -q -o t.uvt -- "$node") ;;
     detail-js) launcher=("$UVTRACE" record -q --detail js -o t.uvt -- "$node") ;;
     always-on | top | watch | metrics) launcher=(env "LD_PRELOAD=$SHIM" "$node") ;;
     node.environment | node.async_hooks) launcher=("$node" --trace-event-categories "$2") ;;
@@ -63,7 +63,7 @@ launch() {
     mkdir "$side"
     mkfifo "$side/to" "$side/from"
     choose_launcher "$2" "$4"
-    (cd "$side" && exec "${launcher[@]}" "$BENCH/loads.js" "$3" <to >from 2>load.log) &
+    (cd "$side" && exec "${launcher[@]}" "--hash-seed=$seed" "--random-seed=$seed" "$BENCH/loads.js" "$3" <to >from 2>load.log) &
     launched[$side]=$!
     exec {to}>"$side/to" {from}<"$side/from"
     to_load[$side]=$to from_load[$side]=$from
@@ -71,10 +71,11 @@ launch() {
 
 # A server's client is let run for its turns alone.
 await_load() {
-    local side=$1 port
+    local side=$1 port manner=()
+    [[ ${CLIENT:-} != polling ]] || manner=(chrt --idle 0 env "LD_PRELOAD=$BUILD/tests/support/never_sleep.so")
     read -r "pid[$side]" port <&"${from_load[$side]}"
     [[ $port ]] || return 0
-    taskset -c 1 wrk -t 1 -c 32 -d 1h "http://127.0.0.1:$port/" >/dev/null &
+    "${manner[@]}" taskset -c 1 wrk -t 1 -c 32 -d 1h "http://127.0.0.1:$port/" >/dev/null &
     client[$side]=$!
     kill -STOP $!
 }
@@ -102,9 +103,9 @@ take_turn() {
     kill -STOP "$wrk"
 }
 
-# One process is both sides here, since two that compile TypeScript differ by more than sampling costs.
+# One process is both sides here, with its collector stopped or running: two differ by more than a collector costs.
 # The pauses let the collector see that a stall has ended, and catch up.
-take_sampling_turn() {
+take_collector_turn() {
     [[ $1 == traced ]] || kill -STOP "$collector"
     sleep 0.03
     take_turn traced $TURN_MS
@@ -118,6 +119,8 @@ measure() (
     local attached side sides ns count turn total_ns=0 total_count collector cpu_before lost=0 bytes fd
     # A new folder each time, since a cluster's workers may still be writing to the last one.
     cd "$(mktemp -d -p .)" || exit
+    # V8's seeds move a program's speed by a percent or two, so both sides get the same.
+    local seed=$((RANDOM + 1))
     launch untraced "$1" "$2" untraced
     launch traced "$1" "$2" "$3"
     for side in untraced traced; do await_load $side; done
@@ -136,7 +139,7 @@ measure() (
         # In a fixed order, a major collection in every other turn would fall to one side.
         ((RANDOM % 2)) && sides=(untraced traced) || sides=(traced untraced)
         for side in "${sides[@]}"; do
-            if [[ $3 == sampling ]]; then take_sampling_turn "$side"; else take_turn "$side" $TURN_MS; fi
+            if [[ $3 == collector ]]; then take_collector_turn "$side"; else take_turn "$side" $TURN_MS; fi
             took[$side]="$ns $count"
             [[ $side == untraced ]] || total_ns=$((total_ns + ns)) total_count=$((total_count + count))
         done

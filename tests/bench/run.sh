@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: run.sh [SECTION]...
 # A slowdown is the median ratio of a traced turn to the untraced one before it. The tool `none` shows the noise.
-# LOADS and TOOLS, if set, replace a section's own. The eBPF tools need root.
+# LOADS and TOOLS, if set, replace a section's own. CLIENT=polling keeps wrk awake. The eBPF tools need root.
 set -euo pipefail
 ROOT=$(cd "$(dirname "$0")/../.." && pwd)
 BUILD=$(cd "$ROOT" && realpath "${BUILD:-build}")
