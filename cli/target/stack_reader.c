@@ -237,7 +237,9 @@ bool stack_reader_read(struct stack_reader *reader, const struct js_thread *thre
         .pid = thread->pid,
         .sample = sample,
     };
-    frame_memo_age(reader->memo, monotonic_ns());
+    uint64_t now_ns = monotonic_ns();
+    frame_memo_age(reader->memo, now_ns);
+    v8_owner_hints_age(&reader->owners, now_ns);
     stack_walk_run(&walk);
 
     if (!capture->is_old && !sample->progress.known && walk.v8.outermost_closure &&

@@ -1,5 +1,6 @@
 #include "cli/target/v8/owner.h"
 
+#include "cli/base/clock.h"
 #include "cli/target/v8/function.h"
 
 enum {
@@ -9,6 +10,8 @@ enum {
     SCRIPT_FUNCTIONS = 88,
     FIRST_SCRIPTS = 8, /* one of them is sure to be alive */
     MAX_VISITS = 1 << 20,
+    MOST_VISITS_OWED = 1 << 18,
+    NS_PER_VISIT = 200 * NS_PER_US, /* about a hundred times what one takes */
 };
 
 static v8_value listed_script(const struct v8_heap *heap, v8_value list, int64_t index)
@@ -36,26 +39,42 @@ static v8_value find_script_list(const struct v8_heap *heap, struct v8_owner_hin
     return list;
 }
 
-static bool is_owner(const struct v8_heap *heap, v8_value shared, v8_value bytecode)
+void v8_owner_hints_age(struct v8_owner_hints *hints, uint64_t now_ns)
 {
-    return v8_expect(heap, shared, heap->layout->shared_type) &&
-           v8_function_bytecode(heap, shared) == bytecode;
+    hints->visits_owed -= MIN(hints->visits_owed, (now_ns - hints->repaid_ns) / NS_PER_VISIT);
+    hints->repaid_ns = now_ns;
+}
+
+static v8_value bytecode_of(const struct v8_heap *heap, v8_value shared)
+{
+    return v8_expect(heap, shared, heap->layout->shared_type) ? v8_function_bytecode(heap, shared) : 0;
+}
+
+static v8_value *hint_for(struct v8_owner_hints *hints, v8_value bytecode)
+{
+    return &hints->functions[bytecode % G_N_ELEMENTS(hints->functions)];
 }
 
 v8_value v8_bytecode_owner(const struct v8_heap *heap, struct v8_owner_hints *hints, uint64_t isolate,
                            v8_value bytecode)
 {
-    v8_value *hint = &hints->functions[bytecode % G_N_ELEMENTS(hints->functions)];
-    if (is_owner(heap, *hint, bytecode))
-        return *hint;
-    v8_value list = find_script_list(heap, hints, isolate);
+    if (bytecode_of(heap, *hint_for(hints, bytecode)) == bytecode)
+        return *hint_for(hints, bytecode);
+    if (hints->visits_owed > MOST_VISITS_OWED)
+        return 0;
+    v8_value list = find_script_list(heap, hints, isolate), owner = 0;
     int visits = 0;
     for (int64_t script = v8_integer(v8_field(heap, list, LIST_LENGTH));
-         script-- > 0 && visits++ < MAX_VISITS;) {
+         !owner && script-- > 0 && visits++ < MAX_VISITS;) {
         v8_value functions = v8_field(heap, listed_script(heap, list, script), SCRIPT_FUNCTIONS), function;
-        for (int64_t i = 0; (function = v8_element(heap, functions, i)) && visits++ < MAX_VISITS; i++)
-            if (is_owner(heap, v8_strong(function), bytecode))
-                return *hint = v8_strong(function);
+        /* To the script's end, noting each, since the other frames are likely to be in it too. */
+        for (int64_t i = 0; (function = v8_element(heap, functions, i)) && visits++ < MAX_VISITS; i++) {
+            v8_value shared = v8_strong(function), its_bytecode = bytecode_of(heap, shared);
+            if (its_bytecode)
+                *hint_for(hints, its_bytecode) = shared;
+            owner = its_bytecode == bytecode ? shared : owner;
+        }
     }
-    return 0;
+    hints->visits_owed += visits;
+    return *hint_for(hints, bytecode) = owner;
 }
