@@ -250,6 +250,19 @@ each_node_what_keeps_a_killed_process_alive() {
         --arg port "$port" --arg child "$child"
 }
 
+test_a_busy_loop_that_swaps_one_handle_for_another_is_listed_anew() {
+    "$UVTRACE" record -q -o t.uvt -- "$NODE" -e 'const old = net.createServer().listen("old.sock");
+        (function turn() { setImmediate(turn); })();
+        setTimeout(() => { old.close(); net.createServer().listen("new.sock"); fs.writeFileSync("pid", `${process.pid}`); }, 2500);
+        setInterval(() => {}, 1000)' &
+    wait_until test -s pid
+    sleep 1
+    kill -KILL "$(<pid)"
+    wait $! || true
+    "$UVTRACE" report --json t.uvt >report.json
+    assert_report '[.loops[0].kept_alive_by[] | select(.kind == "pipe") | .detail] | length == 1 and (.[0] | contains("new.sock"))'
+}
+
 test_nothing_keeps_a_finished_program_alive() {
     diagnose -- "$NODE" -e 'setTimeout(() => {}, 200)'
     assert_report '.loops[0].kept_alive_by == []'

@@ -106,6 +106,48 @@ static void each_reader_gets_every_event_or_counts_it_lost(void **state G_GNUC_U
     }
 }
 
+static void quick_events_of_every_size_stay_inside_their_blocks(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    start_afresh(RING_POOL);
+    shim.uses_tsc = true;
+    emit_end(EVENT_DRAIN);
+    g_autofree struct ring_reader *reader = first_ring(&map);
+    assert_non_null(ring_reader_peek(reader));
+    for (int round = 0; round < 100000; round++) {
+        reader->stream.next++;
+        int32_t value = g_rand_boolean(random) ? round : 0;
+        uint64_t id = g_rand_boolean(random) ? round : 0;
+        ring_writer.last_tick -= g_rand_boolean(random) ? DELTA_FOLLOWS : 0;
+        emit(EVENT_CALLBACK, CALLBACK_TCP_READ, value, id);
+        assert_true(ring_writer.next <= ring_writer.end);
+        const struct event *event = ring_reader_peek(reader);
+        assert_true(event && event->type == EVENT_CALLBACK && event->value == value && event->id == id);
+    }
+}
+
+static void a_reader_makes_the_pages_that_a_busy_writer_will_need(void **state G_GNUC_UNUSED)
+{
+    start_afresh(RING_MAIN);
+    g_autofree struct arena *unused = shim.arena;
+    map.arena = shim.arena =
+        mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    origin.is_past = false;
+    emit_end(EVENT_DRAIN);
+    g_autofree struct ring_reader *reader = first_ring(&map);
+    while (ring_writer.head < 100) {
+        emit_end(EVENT_DRAIN);
+        while (ring_reader_peek(reader))
+            reader->stream.next++;
+    }
+    unsigned char is_there[16];
+    assert_int_equal(mincore(ring_writer.block + 1, sizeof is_there * BLOCK_SIZE, is_there), 0);
+    for (size_t i = 0; i < sizeof is_there; i++)
+        assert_true(is_there[i] & 1);
+    ring_release(&ring_writer);
+    munmap(g_steal_pointer(&shim.arena), ARENA_SIZE);
+}
+
 static _Atomic uint64_t hot_count;
 static _Atomic bool stays_hot;
 
@@ -317,6 +359,8 @@ static void a_file_that_is_cut_short_reads_as_empty(void **state G_GNUC_UNUSED)
 }
 
 RUN_UNIT_TESTS(cmocka_unit_test(each_reader_gets_every_event_or_counts_it_lost),
+               cmocka_unit_test(quick_events_of_every_size_stay_inside_their_blocks),
+               cmocka_unit_test(a_reader_makes_the_pages_that_a_busy_writer_will_need),
                cmocka_unit_test(nothing_is_torn_while_the_writer_laps),
                cmocka_unit_test(every_stall_outlives_the_fast_ring_and_the_totals_add_up),
                cmocka_unit_test(an_endless_stall_keeps_its_start_in_little_room),

@@ -1,3 +1,5 @@
+#include "cli/base/clock.h"
+#include "cli/target/v8/function.h"
 #include "tests/unit/made_up_heap.h"
 #include "tests/unit/unit.h"
 
@@ -33,6 +35,24 @@ static void a_frame_whose_closure_is_gone_is_named_by_its_code(void **state G_GN
     assert_frame(sample, 2, "outer /a b.js:4:17 named at 4:1");
 }
 
+static void searches_in_vain_stop_until_time_has_passed(void **state G_GNUC_UNUSED)
+{
+    static struct made_up_heap heap;
+    static struct v8_owner_hints hints;
+    made_up_heap_build(&heap);
+    struct stack_copy memory = stack_copy_of(HEAP_BASE, heap.words, sizeof heap.words, NULL);
+    const struct v8_heap v8 = {&made_up_layout, &memory.memory};
+    v8_value outer = v8_closure_shared(&v8, heap.closure), bytecode = v8_function_bytecode(&v8, outer);
+    for (int i = 0; i < 200000; i++)
+        assert_int_equal(v8_bytecode_owner(&v8, &hints, HEAP_BASE, bytecode + V8_WORD), 0);
+    /* What they passed on the way needs no search. */
+    assert_int_equal(v8_bytecode_owner(&v8, &hints, HEAP_BASE, bytecode), outer);
+    memset(hints.functions, 0, sizeof hints.functions);
+    assert_int_equal(v8_bytecode_owner(&v8, &hints, HEAP_BASE, bytecode), 0);
+    v8_owner_hints_age(&hints, NS_PER_S);
+    assert_int_equal(v8_bytecode_owner(&v8, &hints, HEAP_BASE, bytecode), outer);
+}
+
 static void damage_never_yields_a_place_outside_the_script(void **state G_GNUC_UNUSED)
 {
     static struct made_up_heap heap;
@@ -60,5 +80,6 @@ static void a_string_that_contains_itself_is_refused(void **state G_GNUC_UNUSED)
 
 RUN_UNIT_TESTS(cmocka_unit_test(frames_are_named_through_every_kind_of_string_and_a_moved_closure),
                cmocka_unit_test(a_frame_whose_closure_is_gone_is_named_by_its_code),
+               cmocka_unit_test(searches_in_vain_stop_until_time_has_passed),
                cmocka_unit_test(damage_never_yields_a_place_outside_the_script),
                cmocka_unit_test(a_string_that_contains_itself_is_refused))
