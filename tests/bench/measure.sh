@@ -108,7 +108,7 @@ take_turn() {
 take_collector_turn() {
     [[ $1 == traced ]] || kill -STOP "$collector"
     sleep 0.03
-    take_turn traced $TURN_MS
+    take_turn traced "$TURN_MS"
     kill -CONT "$collector"
     sleep 0.03
 }
@@ -139,7 +139,7 @@ measure() (
         # In a fixed order, a major collection in every other turn would fall to one side.
         ((RANDOM % 2)) && sides=(untraced traced) || sides=(traced untraced)
         for side in "${sides[@]}"; do
-            if [[ $3 == collector ]]; then take_collector_turn "$side"; else take_turn "$side" $TURN_MS; fi
+            if [[ $3 == collector ]]; then take_collector_turn "$side"; else take_turn "$side" "$TURN_MS"; fi
             took[$side]="$ns $count"
             [[ $side == untraced ]] || total_ns=$((total_ns + ns)) total_count=$((total_count + count))
         done
