@@ -16,6 +16,9 @@ typedef word hook_function(word, word, word, word, word, hooked_function *);
     word name(word first, word second, word third, word fourth, word fifth, hooked_function *original)
 #define CALL_ORIGINAL() original(first, second, third, fourth, fifth)
 
+/* What a server runs for every request lies together, to take few pages. */
+#define PER_REQUEST __attribute__((hot))
+
 struct loop_state {
     word loop;      /* the one in the innermost uv_run; 0 outside */
     word own_loop;  /* the loop that this thread exists for */
@@ -46,9 +49,10 @@ hook_function *hook_for(enum site_role role);
 
 hook_function hook_run, hook_loop_close, hook_timers, hook_idle, hook_prepare, hook_poll, hook_check,
     hook_epoll_wait;
-hook_function hook_handle_callback, hook_watcher_callback, hook_close_callback, hook_read_callback,
-    hook_udp_read_callback, hook_accept_callback, hook_request_callback, hook_fs_watch_callback,
-    hook_work_done, hook_native_immediate, hook_message, hook_drain_ticks, hook_drain_microtasks;
+hook_function hook_handle_callback, hook_watcher_callback, hook_close_callback, hook_udp_read_callback,
+    hook_accept_callback, hook_request_callback, hook_fs_watch_callback, hook_work_done,
+    hook_native_immediate, hook_message;
+PER_REQUEST hook_function hook_read_callback, hook_drain_ticks, hook_drain_microtasks;
 hook_function hook_work_submit, hook_queue_work, hook_work_run;
 hook_function hook_load_environment;
 hook_function hook_write, hook_writev, hook_dup;

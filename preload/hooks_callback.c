@@ -3,10 +3,6 @@
 #include "preload/js/calls.h"
 #include "preload/pool_watch.h"
 
-/* What a server runs for every request lies together, on one page. */
-#define PER_REQUEST __attribute__((hot))
-PER_REQUEST hook_function hook_read_callback, hook_drain_ticks, hook_drain_microtasks;
-
 static hook_function deliver_work;
 
 /* The callbacks of a loop that runs inside JS, as that of spawnSync does, leave that JS running. */

@@ -129,7 +129,7 @@ static void quick_events_of_every_size_stay_inside_their_blocks(void **state G_G
 static void a_reader_makes_the_pages_that_a_busy_writer_will_need(void **state G_GNUC_UNUSED)
 {
     start_afresh(RING_MAIN);
-    g_autofree struct arena *unused = shim.arena;
+    g_free(shim.arena);
     map.arena = shim.arena =
         mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     origin.is_past = false;
