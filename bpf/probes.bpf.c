@@ -72,7 +72,7 @@ struct {
     __uint(max_entries, 1 << 16);
 } execs SEC(".maps");
 
-FACT struct thread *current_thread(uint32_t slot, uint32_t serial)
+INLINED struct thread *current_thread(uint32_t slot, uint32_t serial)
 {
     uint32_t key = bpf_get_current_pid_tgid();
     struct thread *thread = bpf_map_lookup_elem(&threads, &key);
@@ -83,13 +83,13 @@ FACT struct thread *current_thread(uint32_t slot, uint32_t serial)
     return bpf_map_lookup_elem(&threads, &key);
 }
 
-FACT void send(struct traced_process *process, struct hit *hit)
+INLINED void send(struct traced_process *process, struct hit *hit)
 {
     if (process->lost || bpf_ringbuf_output(&hits, hit, sizeof *hit, BPF_RB_NO_WAKEUP))
         __sync_fetch_and_add(&process->lost, 1);
 }
 
-FACT bool wants_capture(struct traced_process *process, const struct hit *hit)
+INLINED bool wants_capture(struct traced_process *process, const struct hit *hit)
 {
     const uint64_t period_ns = CAPTURE_PERIOD_MS * 1000000ULL;
     bool is_dns = hit->kind == CALLBACK_DNS_LOOKUP || hit->kind == CALLBACK_DNS_REVERSE;
@@ -103,8 +103,8 @@ FACT bool wants_capture(struct traced_process *process, const struct hit *hit)
     return true;
 }
 
-FACT bool send_with_stack(const struct pt_regs *registers, struct traced_process *process,
-                          const struct hit *hit)
+INLINED bool send_with_stack(const struct pt_regs *registers, struct traced_process *process,
+                             const struct hit *hit)
 {
     struct submit_hit *out = process->lost ? 0 : bpf_ringbuf_reserve(&hits, sizeof *out, 0);
     if (!out)
@@ -123,14 +123,14 @@ FACT bool send_with_stack(const struct pt_regs *registers, struct traced_process
     return true;
 }
 
-FACT void read_loop(uint64_t loop, int mode, struct hit *hit)
+INLINED void read_loop(uint64_t loop, int mode, struct hit *hit)
 {
     hit->kind = run_flags(loop, mode);
     hit->value = PEEK(int32_t, loop + LOOP_BACKEND_FD);
     hit->id = loop;
 }
 
-FACT void read_poll(struct traced_process *process, struct thread *thread, uint64_t loop, struct hit *hit)
+INLINED void read_poll(struct traced_process *process, struct thread *thread, uint64_t loop, struct hit *hit)
 {
     if (!thread->has_told_loop) {
         struct hit first = *hit;
@@ -155,7 +155,7 @@ FACT void read_poll(struct traced_process *process, struct thread *thread, uint6
 }
 
 /* False for libuv's own housekeeping. */
-FACT bool read_callback(const struct landmarks *marks, uint64_t object, struct hit *hit)
+INLINED bool read_callback(const struct landmarks *marks, uint64_t object, struct hit *hit)
 {
     struct callback_facts facts = callback_facts(marks, hit->role, object);
     hit->kind = facts.kind;
@@ -167,7 +167,7 @@ FACT bool read_callback(const struct landmarks *marks, uint64_t object, struct h
     return facts.kind != CALLBACK_NONE;
 }
 
-FACT void read_finish(struct traced_process *process, struct thread *thread, struct hit *hit)
+INLINED void read_finish(struct traced_process *process, struct thread *thread, struct hit *hit)
 {
     hit->id = thread->work;
     hit->kind = thread->work_kind;
@@ -180,8 +180,8 @@ FACT void read_finish(struct traced_process *process, struct thread *thread, str
 }
 
 /* Fills in the hit of a site; false if it tells nothing. */
-FACT bool read_site(const struct pt_regs *registers, struct traced_process *process, struct thread *thread,
-                    uint64_t object, struct hit *hit)
+INLINED bool read_site(const struct pt_regs *registers, struct traced_process *process, struct thread *thread,
+                       uint64_t object, struct hit *hit)
 {
     if (hit->role == SITE_POLL) {
         hit->value = (int32_t)SECOND_ARGUMENT(registers);
@@ -229,12 +229,12 @@ FACT bool read_site(const struct pt_regs *registers, struct traced_process *proc
     }
 }
 
-FACT bool applies(const struct pt_regs *registers, const struct recipe *recipe)
+INLINED bool applies(const struct pt_regs *registers, const struct recipe *recipe)
 {
     return recipe->branch == BRANCH_ALWAYS || condition_holds(registers, recipe->branch);
 }
 
-FACT uint64_t first_argument(const struct pt_regs *registers, const struct recipe *recipe)
+INLINED uint64_t first_argument(const struct pt_regs *registers, const struct recipe *recipe)
 {
     uint64_t base = register_value(registers, recipe->base);
     return (recipe->loads ? PEEK(uint64_t, base + recipe->load_offset) : base) + recipe->offset;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "preload/event.h"
+#include "preload/inlined.h"
 #include "preload/sites.h"
 #include "preload/uv_layout.h"
 
@@ -12,25 +13,23 @@
 #define PEEK(type, address) (*(const type *)(address))
 #endif
 
-#define FACT static inline __attribute__((always_inline))
-
 struct callback_facts {
     uint8_t kind; /* enum callback_kind */
     int32_t fd;
     uint64_t id; /* a pool request; a timer's deadline in ms; a signal's number; a child's pid */
 };
 
-FACT int queue_is_filled(uint64_t queue)
+INLINED int queue_is_filled(uint64_t queue)
 {
     return PEEK(uint64_t, queue) != queue;
 }
 
-FACT int is_helper_loop(uint64_t loop)
+INLINED int is_helper_loop(uint64_t loop)
 {
     return !(PEEK(uint32_t, PEEK(uint64_t, loop + LOOP_INTERNAL_FIELDS)) & LOOP_MEASURES_IDLE_TIME);
 }
 
-FACT uint8_t run_flags(uint64_t loop, int mode)
+INLINED uint8_t run_flags(uint64_t loop, int mode)
 {
     return (mode ? RUN_ONE_PASS : 0) | (is_helper_loop(loop) ? RUN_HELPER_LOOP : 0);
 }
@@ -43,8 +42,8 @@ enum {
 };
 
 /* `internal_flags` is what the loop's internal fields start with. */
-FACT uint8_t poll_flags_from(uint64_t loop, const uint64_t *head, const uint64_t *tail,
-                             uint32_t internal_flags)
+INLINED uint8_t poll_flags_from(uint64_t loop, const uint64_t *head, const uint64_t *tail,
+                                uint32_t internal_flags)
 {
     int active = (uint32_t)head[LOOP_ACTIVE_HANDLES / 8] || (uint32_t)head[LOOP_ACTIVE_REQUESTS / 8];
     return ((uint32_t)head[LOOP_STOP_FLAG / 8] ? POLL_STOPPING : 0) | (active ? 0 : POLL_NOTHING_ACTIVE) |
@@ -56,26 +55,26 @@ FACT uint8_t poll_flags_from(uint64_t loop, const uint64_t *head, const uint64_t
 }
 
 /* Of a loop in this very process. */
-FACT uint8_t poll_flags(uint64_t loop)
+INLINED uint8_t poll_flags(uint64_t loop)
 {
     return poll_flags_from(loop, (const uint64_t *)loop, (const uint64_t *)(loop + LOOP_TAIL),
                            PEEK(uint32_t, PEEK(uint64_t, loop + LOOP_INTERNAL_FIELDS)));
 }
 
 /* In ms of CLOCK_MONOTONIC; 0 if the loop has no timer. */
-FACT uint64_t next_timer_deadline(uint64_t loop)
+INLINED uint64_t next_timer_deadline(uint64_t loop)
 {
     uint64_t first = PEEK(uint64_t, loop + LOOP_TIMER_HEAP);
     return first ? PEEK(uint64_t, first - TIMER_HEAP_NODE + TIMER_DEADLINE) : 0;
 }
 
-FACT int is_in_node(const struct landmarks *marks, uint64_t address)
+INLINED int is_in_node(const struct landmarks *marks, uint64_t address)
 {
     return address >= marks->node_start && address < marks->node_end;
 }
 
 /* `run` is the function that was given to uv_queue_work. */
-FACT uint8_t queued_work_kind(const struct landmarks *marks, uint64_t request, uint64_t run)
+INLINED uint8_t queued_work_kind(const struct landmarks *marks, uint64_t request, uint64_t run)
 {
     if (!is_in_node(marks, run))
         return CALLBACK_ADDON;
@@ -95,14 +94,14 @@ FACT uint8_t queued_work_kind(const struct landmarks *marks, uint64_t request, u
     }
 }
 
-FACT uint8_t fs_kind(uint64_t request)
+INLINED uint8_t fs_kind(uint64_t request)
 {
     uint32_t type = PEEK(uint32_t, request + FS_TYPE);
     return CALLBACK_FS + (type < EVENT_KIND_LIMIT - CALLBACK_FS ? type : 0);
 }
 
 /* `work` is the struct uv__work inside a request, and `done` its completion function. */
-FACT uint8_t work_kind(const struct landmarks *marks, uint64_t work, uint64_t done)
+INLINED uint8_t work_kind(const struct landmarks *marks, uint64_t work, uint64_t done)
 {
     if (done == marks->work_done[WORK_FS])
         return fs_kind(work - FS_WORK);
@@ -118,24 +117,24 @@ FACT uint8_t work_kind(const struct landmarks *marks, uint64_t work, uint64_t do
 }
 
 /* As it is delivered. libuv clears the function once it has run. */
-FACT int work_was_cancelled(uint64_t work)
+INLINED int work_was_cancelled(uint64_t work)
 {
     return PEEK(uint64_t, work + WORK_RUN) != 0;
 }
 
 /* Of a request that has run: a negative errno if it is a file request that failed, else 0. */
-FACT int32_t work_error(uint8_t kind, uint64_t work)
+INLINED int32_t work_error(uint8_t kind, uint64_t work)
 {
     int64_t result = kind >= CALLBACK_FS ? PEEK(int64_t, work - FS_WORK + FS_RESULT) : 0;
     return result < 0 ? (int32_t)result : 0;
 }
 
-FACT struct callback_facts facts_of(uint8_t kind, int32_t fd, uint64_t id)
+INLINED struct callback_facts facts_of(uint8_t kind, int32_t fd, uint64_t id)
 {
     return (struct callback_facts){kind, fd, id};
 }
 
-FACT struct callback_facts own_callback_facts(const struct landmarks *marks, uint64_t handle)
+INLINED struct callback_facts own_callback_facts(const struct landmarks *marks, uint64_t handle)
 {
     uint64_t callback = PEEK(uint64_t, handle + HANDLE_OWN_CB);
     switch (PEEK(uint32_t, handle + HANDLE_TYPE)) {
@@ -168,7 +167,7 @@ FACT struct callback_facts own_callback_facts(const struct landmarks *marks, uin
     return facts_of(CALLBACK_NONE, -1, 0);
 }
 
-FACT struct callback_facts read_facts(uint64_t stream)
+INLINED struct callback_facts read_facts(uint64_t stream)
 {
     uint32_t type = PEEK(uint32_t, stream + HANDLE_TYPE);
     uint8_t kind = __builtin_expect(type == TYPE_TCP, 1) ? CALLBACK_TCP_READ
@@ -179,7 +178,7 @@ FACT struct callback_facts read_facts(uint64_t stream)
 }
 
 /* Of a write, connect, shutdown or UDP send request. */
-FACT uint64_t request_handle(uint64_t request)
+INLINED uint64_t request_handle(uint64_t request)
 {
     uint32_t type = PEEK(uint32_t, request + REQUEST_TYPE);
     return PEEK(uint64_t, request + (type == REQUEST_WRITE     ? WRITE_HANDLE
@@ -187,7 +186,7 @@ FACT uint64_t request_handle(uint64_t request)
                                                                : SHUTDOWN_HANDLE));
 }
 
-FACT struct callback_facts request_facts(uint64_t request)
+INLINED struct callback_facts request_facts(uint64_t request)
 {
     switch (PEEK(uint32_t, request + REQUEST_TYPE)) {
     case REQUEST_WRITE:
@@ -206,7 +205,8 @@ FACT struct callback_facts request_facts(uint64_t request)
 }
 
 /* `object` is the first argument of the call at a site with this role. */
-FACT struct callback_facts callback_facts(const struct landmarks *marks, enum site_role role, uint64_t object)
+INLINED struct callback_facts callback_facts(const struct landmarks *marks, enum site_role role,
+                                             uint64_t object)
 {
     switch (role) {
     case SITE_HANDLE_CALLBACK:

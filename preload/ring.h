@@ -5,6 +5,7 @@
 
 #include "preload/cpu.h"
 #include "preload/event.h"
+#include "preload/inlined.h"
 #include "preload/shim.h"
 
 struct ring_writer {
@@ -48,8 +49,6 @@ static inline uint64_t ticks_now(void)
 }
 
 struct clock_pair clocks_now(void);
-
-#define INLINED static inline __attribute__((always_inline))
 
 /* The block must have room. */
 INLINED void ring_put(struct ring_writer *writer, uint64_t tick, enum event_type type, uint32_t kind,
