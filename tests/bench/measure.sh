@@ -116,21 +116,21 @@ take_collector_turn() {
 # measure NODE LOAD TOOL: prints the lines that summarize.awk reads.
 measure() (
     local -A launched pid client to_load from_load took
-    local attached side sides ns count turn total_ns=0 total_count collector cpu_before lost=0 bytes fd
+    local processes=(traced) attached side sides ns count turn total_ns=0 total_count collector cpu_before lost=0 bytes fd
     # A new folder each time, since a cluster's workers may still be writing to the last one.
     cd "$(mktemp -d -p .)" || exit
     # V8's seeds move a program's speed by a percent or two, so both sides get the same.
     local seed=$((RANDOM + 1))
-    launch untraced "$1" "$2" untraced
+    [[ $3 == collector ]] || { launch untraced "$1" "$2" untraced && processes=(untraced traced); }
     launch traced "$1" "$2" "$3"
-    for side in untraced traced; do await_load $side; done
+    for side in "${processes[@]}"; do await_load "$side"; done
     cd traced || exit
     attach "$3" "${pid[traced]}" 2>tool.log
     collector=$attached
     ((launched[traced] == pid[traced])) || collector=${launched[traced]}
 
-    for side in untraced traced; do
-        take_turn $side $WARM_UP_MS
+    for side in "${processes[@]}"; do
+        take_turn "$side" $WARM_UP_MS
         # Only now, and only the main thread, so that the pool's and V8's threads stay free.
         taskset -pc 0 "${pid[$side]}" >/dev/null
     done

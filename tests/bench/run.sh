@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: run.sh [SECTION]...
-# A slowdown is the median ratio of a traced turn to the untraced one before it. The tool `none` shows the noise.
+# A slowdown is the median ratio of a traced turn to the untraced one next to it. The tool `none` shows the noise.
 # LOADS and TOOLS, if set, replace a section's own. CLIENT=polling keeps wrk awake. The eBPF tools need root.
 set -euo pipefail
 ROOT=$(cd "$(dirname "$0")/../.." && pwd)
