@@ -4,4 +4,8 @@
 
 #include "cli/record/recorder.h"
 
-void cadence_add(struct recorder *recorder, uint32_t threshold_ms);
+/* A session that stays on keeps to the slowest pace. */
+void cadence_add(struct recorder *recorder, uint32_t threshold_ms, bool stays_on);
+
+/* How long the recorder may sleep from now. */
+uint64_t cadence_period_ns(const struct model *model, uint32_t threshold_ms, uint64_t now_ns);

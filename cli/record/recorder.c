@@ -13,7 +13,7 @@ enum {
     BUSY_CYCLE_EVENTS = 8192
 };
 
-static const uint64_t BUSY_PERIOD_NS = 3 * NS_PER_MS;
+static const uint64_t BUSY_PERIOD_NS = 3 * NS_PER_MS, LONGEST_PERIOD_NS = 20 * NS_PER_MS;
 
 struct watch {
     void (*ready)(void *context, int fd);
@@ -27,7 +27,7 @@ struct recorder {
     GArray *emitted;    /* struct event, each owning its data */
     GHashTable *watches;
     int epoll_fd;
-    uint64_t last_ns, period_ns, calm_period_ns;
+    uint64_t last_ns, period_ns;
     bool is_stopping;
     enum trace_ending ending;
 };
@@ -41,7 +41,6 @@ struct recorder *recorder_new(void)
                                   .streams = g_ptr_array_new(),
                                   .emitted = event_list_new(),
                                   .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                  .calm_period_ns = RECORDER_PERIOD_NS,
                                   .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     return recorder;
 }
@@ -115,11 +114,6 @@ void recorder_unwatch(struct recorder *recorder, int fd)
 {
     if (g_hash_table_remove(recorder->watches, GINT_TO_POINTER(fd)))
         epoll_ctl(recorder->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
-}
-
-void recorder_relax(struct recorder *recorder, uint64_t period_ns)
-{
-    recorder->calm_period_ns = CLAMP(period_ns, RECORDER_PERIOD_NS, 2 * RECORDER_PERIOD_NS);
 }
 
 void recorder_hurry(struct recorder *recorder, uint64_t within_ns)
@@ -227,7 +221,7 @@ static void serve_watches(struct recorder *recorder)
 static uint64_t run_cycle(struct recorder *recorder)
 {
     uint64_t horizon_ns = monotonic_ns();
-    recorder->period_ns = recorder->calm_period_ns;
+    recorder->period_ns = LONGEST_PERIOD_NS;
     serve_watches(recorder);
     TELL_PARTS(recorder, collect, horizon_ns)
 

@@ -9,8 +9,6 @@
 #include "cli/model/model.h"
 #include "cli/trace/format.h"
 
-#define RECORDER_PERIOD_NS (10 * (uint64_t)NS_PER_MS)
-
 struct recorder;
 
 /* Events in order of time. The recorder takes from `next`; `refill` is called when that reaches `end`. */
@@ -59,9 +57,6 @@ void recorder_note(struct recorder *recorder, uint32_t pid, const char *format, 
 /* While the descriptor is readable, `ready` is called before each cycle's events are collected. */
 void recorder_watch(struct recorder *recorder, int fd, void (*ready)(void *context, int fd), void *context);
 void recorder_unwatch(struct recorder *recorder, int fd);
-
-/* Lets calm cycles come up to this far apart, within reason: each wake-up costs more than its events. */
-void recorder_relax(struct recorder *recorder, uint64_t period_ns);
 
 /* Asks that the next cycle come within this time. */
 void recorder_hurry(struct recorder *recorder, uint64_t within_ns);

@@ -1,6 +1,6 @@
 #include "cli/record/sampler_pace.h"
 
-#include "cli/base/clock.h"
+#include "cli/model/lateness.h"
 
 static const uint64_t SHORTEST_INTERVAL_NS = 2 * NS_PER_MS, USUAL_INTERVAL_NS = 5 * NS_PER_MS;
 /* A spinning loop spends a hundredth of its time in the function to blame, so it takes many samples to meet
@@ -76,7 +76,7 @@ void sampler_pace_update(struct sampler_pace *pace, const struct loop_load *load
      * usual. */
     uint64_t patience_ns = load->is_outside_loop                         ? threshold_ns * 3 / 4
                            : pace->false_alarms == TOO_MANY_FALSE_ALARMS ? threshold_ns / 2
-                                                                         : threshold_ns / 5;
+                                                                         : threshold_ns / SUSPECT_SHARE;
     if (!pace->stall_since_ns && load->busy_since_ns && now_ns >= load->busy_since_ns + patience_ns) {
         pace->stall_since_ns = load->busy_since_ns;
         pace->sampled_since_ns = now_ns;

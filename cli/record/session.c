@@ -2,7 +2,6 @@
 
 #include <sys/wait.h>
 
-#include "cli/model/lateness.h"
 #include "cli/record/backends.h"
 #include "cli/record/cadence.h"
 #include "cli/record/observers.h"
@@ -15,9 +14,7 @@ struct session *session_new(const struct session_options *options)
     session->recorder = recorder_new();
     if (!options->skips_stacks)
         sampler_add(session->recorder, options->threshold_ms, options->source_maps, options->stays_on);
-    recorder_relax(session->recorder, options->threshold_ms * NS_PER_MS / SUSPECT_SHARE);
-    if (!options->stays_on)
-        cadence_add(session->recorder, options->threshold_ms);
+    cadence_add(session->recorder, options->threshold_ms, options->stays_on);
     cpu_observer_add(session->recorder, options->threshold_ms);
     waiter_observer_add(session->recorder, options->threshold_ms);
     session->launch.status = W_EXITCODE(EXIT_FAILURE, 0);

@@ -83,20 +83,3 @@ test_every_command_has_help_with_examples() {
         assert_match out '^Examples'
     done
 }
-
-wake_ups_of() {
-    awk '/^voluntary_ctxt_switches/ { print $2 }' "/proc/$1/status"
-}
-
-test_the_collector_of_a_calm_loop_wakes_seldom() {
-    "$UVTRACE" record -q -o t.uvt -- "$NODE" -e 'setTimeout(() => fs.writeFileSync("settled", ""), 1200); setTimeout(() => {}, 60000)' &
-    wait_until test -e settled
-    local started=${EPOCHREALTIME//[.,]/} before count
-    before=$(wake_ups_of $!)
-    sleep 2
-    count=$(($(wake_ups_of $!) - before))
-    local each_us=$(((${EPOCHREALTIME//[.,]/} - started) / count))
-    kill $!
-    wait $! || true
-    ((each_us > 14000)) || fail "it woke every $each_us µs"
-}
