@@ -142,12 +142,18 @@ static GString *list_handles(uint32_t pid, const GArray *handles)
     return list;
 }
 
+/* Whether the last list still holds, as far as can be said without reading the handles. */
+static bool seems_told(const struct handle_loop *state)
+{
+    return state->told && !state->is_outdated &&
+           memcmp(state->requests, state->told_requests, sizeof state->requests) == 0;
+}
+
 static bool is_told(const struct handle_loop *state, const GArray *handles)
 {
-    return state->told && !state->is_outdated && state->told->len == handles->len &&
+    return seems_told(state) && state->told->len == handles->len &&
            (!handles->len ||
-            memcmp(state->told->data, handles->data, handles->len * sizeof(struct live_handle)) == 0) &&
-           memcmp(state->requests, state->told_requests, sizeof state->requests) == 0;
+            memcmp(state->told->data, handles->data, handles->len * sizeof(struct live_handle)) == 0);
 }
 
 static void release(struct observed_loop *loop)
@@ -235,8 +241,7 @@ static void count_requests(struct handle_loop *state, const struct model_thread 
 static bool is_steady(const struct handle_loop *state, const struct model_thread *thread, uint64_t now_ns)
 {
     uint64_t period_ns = MIN((state->listed_ns - state->told_ns) / 8, LONGEST_BUSY_PERIOD_NS);
-    return thread->busy_since_ns && now_ns < state->listed_ns + period_ns && !state->is_outdated &&
-           memcmp(state->requests, state->told_requests, sizeof state->requests) == 0 &&
+    return thread->busy_since_ns && now_ns < state->listed_ns + period_ns && seems_told(state) &&
            loop_count_handles(&(struct loop_place){state->loop.pid, state->loop.loop_address}) ==
                state->count;
 }

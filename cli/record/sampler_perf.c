@@ -108,9 +108,9 @@ void perf_sampler_set_gap(struct perf_sampler *perf, uint64_t gap_ns)
     ioctl(perf->fd, PERF_EVENT_IOC_PERIOD, &gap_ns);
 }
 
-uint32_t perf_sampler_cpu(const struct perf_sampler *perf)
+int perf_sampler_cpu(const struct perf_sampler *perf)
 {
-    return perf->record.cpu;
+    return perf->record.time_ns ? (int)perf->record.cpu : -1;
 }
 
 static void copy_out(const struct perf_sampler *perf, uint64_t position, void *out, size_t size)

@@ -22,5 +22,5 @@ void perf_sampler_set_gap(struct perf_sampler *perf, uint64_t gap_ns);
 /* The oldest sample not yet taken. The capture is good until the next call. */
 bool perf_sampler_take(struct perf_sampler *perf, struct thread_capture *capture, uint64_t *time_ns);
 
-/* Where the thread ran in the sample that was taken last. */
-uint32_t perf_sampler_cpu(const struct perf_sampler *perf);
+/* Where the thread ran in the sample that was taken last; -1 before the first. */
+int perf_sampler_cpu(const struct perf_sampler *perf);

@@ -164,8 +164,9 @@ static void keep_out_of_the_way(struct sampler_worker *worker)
     CPU_ZERO(&busy);
     for (guint i = 0; i < worker->samplers->len; i++) {
         const struct thread_sampler *sampler = worker->samplers->pdata[i];
-        if (sampler->expected_ns)
-            CPU_SET(perf_sampler_cpu(sampler->perf), &busy);
+        int cpu = sampler->perf ? perf_sampler_cpu(sampler->perf) : -1;
+        if (cpu >= 0)
+            CPU_SET(cpu, &busy);
     }
     sampler_placement_avoid(&worker->placement, &busy);
 }

@@ -250,10 +250,9 @@ static void count_lost(struct target *target, uint64_t lost)
 static void govern(struct target *target, uint64_t now_ns)
 {
     clockid_t clock;
-    struct timespec cpu;
     if (now_ns - target->governor.weighed_ns >= WEIGH_NS &&
-        clock_getcpuclockid((pid_t)target->process.pid, &clock) == 0 && clock_gettime(clock, &cpu) == 0)
-        governor_weigh(&target->governor, cpu.tv_sec * NS_PER_S + cpu.tv_nsec, now_ns);
+        clock_getcpuclockid((pid_t)target->process.pid, &clock) == 0)
+        governor_weigh(&target->governor, clock_ns(clock), now_ns);
     enum level level = target->process.level;
     uint64_t cost_ns[LEVEL_COUNT];
     memcpy(cost_ns, target->shared->cost_ns, sizeof cost_ns);
