@@ -5,6 +5,7 @@
 enum {
     CODE_ALIGNMENT = 32,
     MAX_CODE_SIZE = 1 << 20,
+    HINT_STRETCH = 256,
     CODE_KIND_MASK = 15,
     REGEXP_KIND = 3, /* one more from V8 14 */
     INSTRUCTION_STREAM_CODE = 8,
@@ -87,26 +88,48 @@ static void classify(const struct v8_heap *heap, struct v8_code *code)
     }
 }
 
-/* The function on the stack may by now have other code, or never had this (OSR): so search from the pc. */
-bool v8_code_find(const struct v8_heap *heap, struct v8_code_hints *hints, uint64_t pc, struct v8_code *code)
+static uint64_t *hint_for(struct v8_code_hints *hints, uint64_t address)
 {
-    typeof(hints->entries[0]) *hint = &hints->entries[pc % G_N_ELEMENTS(hints->entries)];
-    uint64_t start = hint->start;
-    v8_value object = hint->pc == pc ? code_starting_at(heap, start) : 0;
-    if (!object)
-        start = pc - pc % CODE_ALIGNMENT + CODE_ALIGNMENT;
-    for (size_t steps = 0; !object; steps++) {
-        start -= CODE_ALIGNMENT;
-        uint8_t byte;
-        if (steps == MAX_CODE_SIZE / CODE_ALIGNMENT || !heap->memory->read(heap->memory, start, &byte, 1))
-            return false;
-        object = code_starting_at(heap, start);
+    return &hints->starts[address / HINT_STRETCH % G_N_ELEMENTS(hints->starts)];
+}
+
+static bool covers(const struct v8_heap *heap, const struct v8_code *code, uint64_t pc)
+{
+    return pc - code->start < v8_field32(heap, code->object, heap->layout->code_size);
+}
+
+/* Instructions often look like pointers, and to follow one takes a system call; a known map spares that. */
+static bool search_back(const struct v8_heap *heap, v8_value map, uint64_t pc, struct v8_code *code)
+{
+    code->start = pc - pc % CODE_ALIGNMENT;
+    for (size_t steps = 0; steps < MAX_CODE_SIZE / CODE_ALIGNMENT; steps++, code->start -= CODE_ALIGNMENT) {
+        v8_value word;
+        if (!heap->memory->read(heap->memory, code->start - header_size(heap->layout), &word, sizeof word))
+            break;
+        if ((!map || word == map) && (code->object = code_starting_at(heap, code->start)))
+            return covers(heap, code, pc);
     }
-    if (pc - start >= v8_field32(heap, object, heap->layout->code_size))
-        return false;
-    hint->pc = pc;
-    hint->start = start;
-    *code = (struct v8_code){.object = object, .start = start};
+    return false;
+}
+
+/* The function on the stack may by now have other code, or never had this (OSR): so search from the pc. */
+bool v8_code_find(const struct v8_heap *heap, struct v8_code_hints *hints, uint64_t isolate, uint64_t pc,
+                  struct v8_code *code)
+{
+    struct v8_code found = {.start = *hint_for(hints, pc)};
+    found.object = pc - found.start < MAX_CODE_SIZE ? code_starting_at(heap, found.start) : 0;
+    if (!covers(heap, &found, pc)) {
+        if (!(hints->isolate == isolate && search_back(heap, hints->map, pc, &found)) &&
+            !search_back(heap, 0, pc, &found))
+            return false;
+        hints->isolate = isolate;
+        hints->map = memory_word(heap->memory, found.start - header_size(heap->layout));
+        for (uint64_t at = found.start; at - found.start < MAX_CODE_SIZE && covers(heap, &found, at);
+             at += HINT_STRETCH)
+            *hint_for(hints, at) = found.start;
+        *hint_for(hints, pc) = found.start;
+    }
+    *code = found;
     classify(heap, code);
     return true;
 }

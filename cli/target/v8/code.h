@@ -18,15 +18,16 @@ struct v8_code {
     v8_value shared;   /* of optimized code: the outermost function */
 };
 
-/* Where recent searches ended. Start with zeroes. */
+/* What recent searches found; each is checked when used. Start with zeroes. */
 struct v8_code_hints {
-    struct {
-        uint64_t pc, start;
-    } entries[509];
+    uint64_t starts[16381]; /* of the code that last covered a stretch of addresses */
+    uint64_t isolate;
+    v8_value map; /* of the objects that hold instructions, in that isolate */
 };
 
 /* The compiled code around `pc`. */
-bool v8_code_find(const struct v8_heap *heap, struct v8_code_hints *hints, uint64_t pc, struct v8_code *code);
+bool v8_code_find(const struct v8_heap *heap, struct v8_code_hints *hints, uint64_t isolate, uint64_t pc,
+                  struct v8_code *code);
 
 /* The bytecode that this is, or that this baseline code or interpreter data holds; else 0. */
 v8_value v8_bytecode_in(const struct v8_heap *heap, v8_value holder);

@@ -55,7 +55,7 @@ static struct place read_place(const struct v8_walk *walk, uint64_t pc)
 {
     struct place place = {pc, v8_builtin_at(walk->build->builtins, &walk->builtins, pc), {0}};
     if (!place.builtin && walk->is_generated(walk->context, pc))
-        v8_code_find(&walk->heap, walk->hints, pc, &place.code);
+        v8_code_find(&walk->heap, walk->hints, walk->isolate, pc, &place.code);
     return place;
 }
 
