@@ -115,7 +115,7 @@ take_collector_turn() {
 
 # measure NODE LOAD TOOL: prints the lines that summarize.awk reads.
 measure() (
-    local -A launched pid client to_load from_load took
+    local -A launched pid client=() to_load from_load took
     local processes=(traced) attached side sides ns count turn total_ns=0 total_count collector cpu_before lost=0 bytes fd
     # A new folder each time, since a cluster's workers may still be writing to the last one.
     cd "$(mktemp -d -p .)" || exit
@@ -131,6 +131,8 @@ measure() (
 
     for side in "${processes[@]}"; do
         take_turn "$side" $WARM_UP_MS
+        # A process that has no twin and no client runs where the kernel puts it, as a user's would.
+        ((${#processes[@]} + ${#client[@]} > 1)) || continue
         # Only now, and only the main thread, so that the pool's and V8's threads stay free.
         taskset -pc 0 "${pid[$side]}" >/dev/null
     done
