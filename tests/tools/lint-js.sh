@@ -12,5 +12,6 @@ check_types() {
         "$modules/.bin/tsc" --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2022 \
             --module node16 --typeRoots "$modules/@types" "$@" "${sources[@]}"
 }
+# The hook runs inside any traced Node, from 18 on.
 check_types preload --lib es2022 --types node
 check_types cli --lib es2022,dom,dom.iterable --moduleDetection legacy --types node
