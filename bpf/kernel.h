@@ -2,7 +2,6 @@
 #pragma once
 
 #include <linux/bpf.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include <bpf/bpf_core_read.h>

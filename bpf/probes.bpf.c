@@ -292,7 +292,7 @@ int on_probe(struct pt_regs *registers)
 }
 
 SEC("raw_tp/sched_process_exit")
-int on_task_exit(void *context __attribute__((unused)))
+int on_task_exit([[maybe_unused]] void *context)
 {
     uint64_t ids = bpf_get_current_pid_tgid();
     uint32_t key = ids;
@@ -320,7 +320,7 @@ int on_task_exit(void *context __attribute__((unused)))
 }
 
 SEC("raw_tp/sched_process_exec")
-int on_exec(void *context __attribute__((unused)))
+int on_exec([[maybe_unused]] void *context)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     uint32_t pid = task_id((uint64_t)task), ancestor = pid;

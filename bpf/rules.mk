@@ -1,11 +1,10 @@
 # The eBPF back end is built where its tools are; BPF=no leaves it out. No kernel BTF or headers are needed.
-CLANG ?= clang
 # Ubuntu's bpftool on PATH is a wrapper that fails unless the running kernel's tools are installed.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/lib/linux-tools-*/bpftool) \
 	$(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool))
 # `make deps all` is about to install them.
 BPF ?= $(if $(AFTER_DEPS),$(if $(filter x86_64,$(shell uname -m)),yes,no),$(shell [ "$$(uname -m)" = x86_64 ] && \
-	$(CLANG) -target bpf -E -x c /dev/null >/dev/null 2>&1 && $(or $(BPFTOOL),false) version >/dev/null 2>&1 && \
+	echo 'constexpr int n = 0;' | $(CLANG) -target bpf -std=gnu23 -fsyntax-only -x c - >/dev/null 2>&1 && $(or $(BPFTOOL),false) version >/dev/null 2>&1 && \
 	pkg-config --atleast-version=0.8 libbpf && echo yes || echo no))
 BPF := $(BPF)
 
@@ -18,7 +17,7 @@ else
 CLI_SOURCES := $(filter-out $(BPF_LOADER),$(CLI_SOURCES))
 endif
 
-BPF_FLAGS = -target bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra $(if $(WERROR),-Werror) -I. \
+BPF_FLAGS = -target bpf -O2 -g -mcpu=v3 -std=gnu23 -ffreestanding -Wall -Wextra $(if $(WERROR),-Werror) -I. \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch) $(shell pkg-config --cflags libbpf)
 
 $(BUILD)/bpf/probes.debug.o: bpf/probes.bpf.c $(wildcard bpf/*.h bpf/*/*.h preload/*.h) | $(AFTER_DEPS)
@@ -39,4 +38,4 @@ $(BUILD)/cli/record/bpf/absent.o $(BPF_LOADER:%.c=$(BUILD)/%.o): $(BUILD)/bpf/$(
 $(BUILD)/bpf/$(BPF).stamp:
 	@mkdir -p $(@D)
 	$(Q)rm -f $(@D)/*.stamp && touch $@
-	$(if $(filter no,$(BPF)),@echo '  Building without the eBPF back end: it needs clang and bpftool and libbpf (make deps).')
+	$(if $(filter no,$(BPF)),@echo '  Building without the eBPF back end: it needs clang 22 and bpftool and libbpf (make deps).')

@@ -95,7 +95,7 @@ struct block {
     uint32_t words[BLOCK_WORDS];
 };
 
-_Static_assert(sizeof(struct block) == BLOCK_SIZE, "a block is a page");
+static_assert(sizeof(struct block) == BLOCK_SIZE, "a block is a page");
 
 enum ring_class {
     RING_HELPER,

@@ -97,9 +97,9 @@ static uint32_t remove_old_files(const char *folder)
 {
     uint64_t kept = setting_number(&KEEP);
     DIR *entries = opendir(folder);
-    struct census census = {0};
+    struct census census = {};
     while (entries) {
-        census = (struct census){0};
+        census = (struct census){};
         rewinddir(entries);
         for (const struct dirent *entry; (entry = readdir(entries));)
             if (is_arena_name(entry->d_name))
@@ -201,7 +201,7 @@ static void start_heartbeat(void)
     sigprocmask(SIG_SETMASK, &hosts, NULL);
 }
 
-static void on_host_exit(int status, void *context __attribute__((unused)))
+static void on_host_exit(int status, void *)
 {
     if (!shim.arena)
         return;

@@ -4,7 +4,6 @@
 #if defined(__x86_64__)
 #include "preload/x86_64/cpu.h"
 #else
-#include <stdbool.h>
 #include <stdint.h>
 #define CPU_CLOCK_SOURCE "none\n"
 #define CPU_LINK_REACH 0

@@ -1,6 +1,6 @@
 #include "preload/hooks.h"
 
-_Thread_local struct loop_state loop_state;
+thread_local struct loop_state loop_state;
 
 hook_function *hook_for(enum site_role role)
 {

@@ -32,7 +32,7 @@ struct loop_state {
     } port_stage;
 };
 
-extern _Thread_local struct loop_state loop_state __attribute__((visibility("hidden")));
+extern thread_local struct loop_state loop_state __attribute__((visibility("hidden")));
 
 /* A run of native immediates, with the ticks after it, ends where the next thing begins. */
 static inline void end_native_immediate(void)

@@ -17,12 +17,12 @@ enum {
     ALL_GC_TYPES = 31
 };
 
-static void on_gc_start(void *isolate UNUSED, unsigned type, unsigned flags UNUSED, void *data UNUSED)
+static void on_gc_start(void *, unsigned type, unsigned, void *)
 {
     emit(EVENT_GC, type & ALL_GC_TYPES, 0, 0);
 }
 
-static void on_gc_end(void *isolate UNUSED, unsigned type UNUSED, unsigned flags UNUSED, void *data UNUSED)
+static void on_gc_end(void *, unsigned, unsigned, void *)
 {
     emit_end(EVENT_GC);
 }

@@ -44,7 +44,7 @@ HOOK(hook_loop_close)
     if ((int)result == 0 && first == loop_state.own_loop && ring_writer.ring_class != RING_MAIN) {
         emit(EVENT_THREAD_END, 0, 0, 0);
         ring_release(&ring_writer);
-        loop_state = (struct loop_state){0};
+        loop_state = (struct loop_state){};
     }
     return result;
 }

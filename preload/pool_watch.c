@@ -13,7 +13,7 @@ enum {
     SURELY_OWN_STACK = 1 << 20,
 };
 
-static const uint64_t PERIOD_NS = CAPTURE_PERIOD_MS * UINT64_C(1000000);
+static constexpr uint64_t PERIOD_NS = CAPTURE_PERIOD_MS * UINT64_C(1000000);
 
 /* Relaxed throughout: a race costs at most one capture too many or too few. */
 static _Atomic int32_t unfinished, pool_size;

@@ -6,7 +6,7 @@
 
 #include "preload/slow_ring.h"
 
-_Thread_local _Alignas(CPU_CACHE_LINE) struct ring_writer ring_writer;
+thread_local alignas(CPU_CACHE_LINE) struct ring_writer ring_writer;
 
 enum {
     FEWEST_BLOCKS = 2,
@@ -187,5 +187,5 @@ void ring_release(struct ring_writer *writer)
         writer->ring->loop = 0;
         atomic_store(&writer->ring->owner, 0);
     }
-    *writer = (struct ring_writer){0};
+    *writer = (struct ring_writer){};
 }

@@ -23,7 +23,7 @@ struct ring_writer {
     bool is_homeless;
 };
 
-extern _Thread_local struct ring_writer ring_writer __attribute__((visibility("hidden")));
+extern thread_local struct ring_writer ring_writer __attribute__((visibility("hidden")));
 
 /* Moves on to a new block, claiming a ring first if need be. False if the event must be dropped. */
 bool ring_advance(struct ring_writer *writer, uint64_t tick);

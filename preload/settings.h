@@ -1,7 +1,6 @@
 /* The shim's environment variables. It may not print, so what is wrong with one goes into the arena. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct unit {

@@ -45,7 +45,7 @@ bool read_small_file(const char *path, char *text, size_t size)
 static void turn_off_in_child(void)
 {
     shim.arena = NULL;
-    ring_writer = (struct ring_writer){0};
+    ring_writer = (struct ring_writer){};
 }
 
 static const char *install_hooks(struct plan *plan)

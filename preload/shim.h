@@ -8,8 +8,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "preload/arena.h"
 
 /* Declares a function of Node's; its address is NULL in a program that lacks it. */

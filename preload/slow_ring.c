@@ -7,7 +7,7 @@ enum {
     MOST_OPEN = 16,
 };
 
-static const uint64_t NEVER = UINT64_C(1) << 62;
+static constexpr uint64_t NEVER = UINT64_C(1) << 62;
 
 struct open_span {
     uint64_t tick, id;
@@ -36,8 +36,8 @@ struct keeper {
     } left_out[EVENT_RUN + 1];
 };
 
-_Thread_local struct iteration_clock iteration_clock;
-static _Thread_local struct keeper keeper;
+thread_local struct iteration_clock iteration_clock;
+static thread_local struct keeper keeper;
 
 static void write_event(uint64_t tick, const struct event *event)
 {
@@ -281,6 +281,6 @@ void slow_ring_stop(void)
         catch_up();
         end_excerpt(iteration_clock.progress.polls);
     }
-    keeper = (struct keeper){0};
-    iteration_clock = (struct iteration_clock){0};
+    keeper = (struct keeper){};
+    iteration_clock = (struct iteration_clock){};
 }

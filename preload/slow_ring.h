@@ -32,7 +32,7 @@ struct iteration_clock {
     uint32_t polls_to_keep; /* above 0 during an excerpt */
 };
 
-extern _Thread_local struct iteration_clock iteration_clock __attribute__((visibility("hidden")));
+extern thread_local struct iteration_clock iteration_clock __attribute__((visibility("hidden")));
 
 /* For a JS thread whose first event is at this tick. Returns the writer, which has yet to get its ring. */
 struct ring_writer *slow_ring_start(uint64_t tick);

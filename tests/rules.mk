@@ -13,10 +13,10 @@ $(UNIT_TESTS): %: %.o $(BUILD)/libcli.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(CLI_LIBS) -lcmocka
 
-$(SUPPORT_PROGRAMS) $(SUPPORT_LIBRARIES): $(BUILD)/%: %.c | $(AFTER_DEPS)
+$(SUPPORT_PROGRAMS) $(SUPPORT_LIBRARIES): $(BUILD)/%: %.c | compiler
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(COMMON_FLAGS) $(if $(filter %.so,$@),-shared -fPIC,-rdynamic) -o $@ $< -pthread
+	$(Q)$(CC) $(CFLAGS) $(COMMON_FLAGS) $(ZEROED_PADDING) $(if $(filter %.so,$@),-shared -fPIC,-rdynamic) -o $@ $< -pthread
 
 unit-programs: $(UNIT_TESTS)
 test-programs: all unit-programs $(SUPPORT_PROGRAMS) $(SUPPORT_LIBRARIES)
@@ -37,14 +37,14 @@ lint: lint-c lint-shell lint-js ## run the format, lint and type checks
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | all
 	$(call say,TIDY,$<)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(CLI_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)$(call llvm_tool,clang-tidy) --quiet $< -- $(CLI_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 $(BUILD)/tidy/bpf/%.ok: CLI_FLAGS = $(BPF_FLAGS)
 
 .SECONDEXPANSION:
 lint-c: $$(TIDY_STAMPS)
-	$(Q)clang-format --dry-run -Werror $(C_FILES)
+	$(Q)$(call llvm_tool,clang-format) --dry-run -Werror $(C_FILES)
 
 lint-shell:
 	$(Q)shellcheck -x .ci/run $(call find,cli tests,*.sh) $(call find,cli,*.bash)
@@ -53,4 +53,4 @@ lint-js:
 	$(Q)tests/tools/lint-js.sh $(BUILD)
 
 format: ## reformat the C sources
-	$(Q)clang-format -i $(C_FILES)
+	$(Q)$(call llvm_tool,clang-format) -i $(C_FILES)

@@ -1,7 +1,6 @@
 /* The registers at a probe. Their layout is the kernel's ABI. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct pt_regs {

@@ -10,7 +10,7 @@
 /* 0 for the clock of a process that has ended. */
 static inline uint64_t clock_ns(clockid_t clock)
 {
-    struct timespec now = {0};
+    struct timespec now = {};
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + now.tv_nsec;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /* Sets *error and returns false, so that `return fail_with(...)` reads well. */
 bool fail_with(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,7 +1,6 @@
 /* Unsigned numbers in seven bits a byte, lowest first; the top bit says that more follow. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {

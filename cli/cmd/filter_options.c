@@ -20,7 +20,7 @@ const GOptionEntry FILTER_OPTIONS[] = {
 
 static uint32_t phases_option(const struct command *command)
 {
-    const char *names[PHASE_COUNT] = {0};
+    const char *names[PHASE_COUNT] = {};
     for (int phase = PHASE_MAIN; phase < PHASE_COUNT; phase++)
         names[phase - PHASE_MAIN] = phase_name(phase);
     g_auto(GStrv) items = value_items(given.phases);

@@ -33,7 +33,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (argc > 1)
         return command_usage_error(command, "put -- before the command, as in: uvtrace record -- %s ...",
                                    argv[1]);
-    struct session_options options = {0};
+    struct session_options options = {};
     session_options_apply(command, command_line, &options);
     if (!session_has_target(&options))
         return command_usage_error(command, "give a command after --, or a process with -p");

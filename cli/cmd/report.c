@@ -51,7 +51,7 @@ static int record_and_report(const struct session_options *options, const char *
     if (has_trace) {
         g_autoptr(GError) error = NULL;
         g_autoptr(TraceReader) reader = trace_output_read_back(recording.output, &error);
-        status = reader ? print_report(reader, wishes, (struct report_options){0}) : command_failure(error);
+        status = reader ? print_report(reader, wishes, (struct report_options){}) : command_failure(error);
     }
     int own_status = recording_finish(&recording, has_trace);
     return own_status || (options->command && !wishes->fail_on_finding) ? own_status : status;
@@ -59,7 +59,7 @@ static int record_and_report(const struct session_options *options, const char *
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct wishes wishes = {0};
+    struct wishes wishes = {};
     g_autofree char *path = NULL;
     const GOptionEntry own[] = {
         FLAG_OPTION("json", 0, &wishes.json, "Write one JSON object"),
@@ -74,7 +74,7 @@ static int run(const struct command *command, int argc, char **argv)
                   (const GOptionEntry *[]){own, PID_OPTIONS, DURATION_OPTIONS, SIZE_OPTIONS, BACKEND_OPTIONS,
                                            STALL_OPTIONS, NULL},
                   &argc, &argv, &command_line);
-    struct session_options options = {0};
+    struct session_options options = {};
     session_options_apply(command, command_line, &options);
     if (argc > (session_has_target(&options) ? 1 : 2))
         return command_usage_error(command, "give one trace file, or -p PID, or a command after --");

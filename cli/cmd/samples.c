@@ -37,8 +37,7 @@ static json_t *frames_json(const struct stack_sample *sample)
     return frames;
 }
 
-static void print_sample(void *folder, const struct model_thread *thread G_GNUC_UNUSED,
-                         const struct event *event)
+static void print_sample(void *folder, const struct model_thread *, const struct event *event)
 {
     bool is_sample = event->type == EVENT_SAMPLE || event->type == EVENT_SUBMIT_STACK;
     g_autoptr(StackSample) sample = is_sample ? stack_sample_decode(event->data, event->size) : NULL;

@@ -75,7 +75,7 @@ static int run(const struct command *command, int argc, char **argv)
         {0}};
     command_parse(command, (const GOptionEntry *[]){own, PID_OPTIONS, STALL_OPTIONS, NULL}, &argc, &argv,
                   NULL);
-    struct session_options options = {0};
+    struct session_options options = {};
     session_options_apply(command, NULL, &options);
     if (argc - 1 + (options.pids ? options.pids->len : 0) != 1)
         return command_usage_error(command, "give one process with -p, or one file or folder from " ENV_DIR);

@@ -10,8 +10,9 @@ enum {
     STALLS_RECALLED = 5
 };
 
-static const uint64_t SHORTEST_INTERVAL_NS = 50 * NS_PER_MS, LOOK_EVERY_NS = 100 * NS_PER_MS,
-                      FIRST_SCREEN_NS = 300 * NS_PER_MS;
+static constexpr uint64_t SHORTEST_INTERVAL_NS = 50 * NS_PER_MS;
+static constexpr uint64_t LOOK_EVERY_NS = 100 * NS_PER_MS;
+static constexpr uint64_t FIRST_SCREEN_NS = 300 * NS_PER_MS;
 
 struct top {
     struct recorder_part part;
@@ -98,7 +99,7 @@ static void on_cycle(struct recorder_part *part, uint64_t horizon_ns)
         quit(top, SIGTERM);
 }
 
-static void on_stopped(struct recorder_part *part, enum trace_ending ending G_GNUC_UNUSED, uint64_t end_ns)
+static void on_stopped(struct recorder_part *part, enum trace_ending, uint64_t end_ns)
 {
     struct top *top = (struct top *)part;
     model_finish(recorder_model(top->session->recorder), end_ns);

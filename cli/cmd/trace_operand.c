@@ -51,7 +51,7 @@ char *latest_arena_in(const char *folder, uint32_t pid)
 {
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     char *latest = NULL;
-    struct rank best = {0}, rank;
+    struct rank best = {}, rank;
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         if (!g_str_has_suffix(name, ARENA_NAME) || !rank_arena(path, pid, &rank) ||

@@ -23,17 +23,10 @@ int value_choice(const struct command *command, const char *option, const char *
 
 /* For an option whose text is parsed by one of the above. */
 #define TEXT_OPTION(name, letter, variable, help, placeholder)                                               \
-    {                                                                                                        \
-        name, letter, 0, G_OPTION_ARG_FILENAME, variable, help, placeholder                                  \
-    }
+    {name, letter, 0, G_OPTION_ARG_FILENAME, variable, help, placeholder}
 #define LIST_OPTION(name, letter, variable, help, placeholder)                                               \
-    {                                                                                                        \
-        name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, variable, help, placeholder                            \
-    }
-#define FLAG_OPTION(name, letter, variable, help)                                                            \
-    {                                                                                                        \
-        name, letter, 0, G_OPTION_ARG_NONE, variable, help, NULL                                             \
-    }
+    {name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, variable, help, placeholder}
+#define FLAG_OPTION(name, letter, variable, help) {name, letter, 0, G_OPTION_ARG_NONE, variable, help, NULL}
 
 /* Every item of a repeatable option whose values may also be joined by commas; free it with g_strfreev. */
 char **value_items(char **texts);

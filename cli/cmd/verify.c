@@ -41,7 +41,7 @@ static void request_clear(struct request *request)
 
 static struct request parse_request(const struct command *command, int argc, char **argv)
 {
-    struct request request = {0};
+    struct request request = {};
     const GOptionEntry own[] = {
         LIST_OPTION("node", 0, &request.nodes, "Use this Node; repeat it for a table of versions", "PATH"),
         TEXT_OPTION("runs", 0, &request.runs, "Run each example N times untraced and N times traced", "N"),
@@ -213,7 +213,7 @@ static int verify_in_scratch(const struct request *request, struct verify_settin
         return EXIT_FAILURE;
     g_autofree char *scratch = g_canonicalize_filename(made, NULL);
     g_autofree char *fixtures = request->fixtures ? g_canonicalize_filename(request->fixtures, NULL) : NULL;
-    struct advance advance = {0};
+    struct advance advance = {};
     settings.scratch = scratch;
     settings.fixtures = fixtures;
     settings.context = &advance;

@@ -12,8 +12,11 @@ enum {
     USUAL_TRACE = 1 << 20,
 };
 
-static const uint64_t BEFORE_NS = NS_PER_S, AFTER_NS = NS_PER_S, KEPT_NS = 5 * NS_PER_S;
-static const uint64_t LOOK_PERIOD_NS = 200 * NS_PER_MS, FIRST_SAVE_NS = NS_PER_S;
+static constexpr uint64_t BEFORE_NS = NS_PER_S;
+static constexpr uint64_t AFTER_NS = NS_PER_S;
+static constexpr uint64_t KEPT_NS = 5 * NS_PER_S;
+static constexpr uint64_t LOOK_PERIOD_NS = 200 * NS_PER_MS;
+static constexpr uint64_t FIRST_SAVE_NS = NS_PER_S;
 
 /* Trouble that is still going on is saved now and then, as its end may never come. */
 struct draft {
@@ -216,7 +219,7 @@ static void on_cycle(struct recorder_part *part, uint64_t horizon_ns)
     trim(watcher);
 }
 
-static void on_stopped(struct recorder_part *part, enum trace_ending ending G_GNUC_UNUSED, uint64_t end_ns)
+static void on_stopped(struct recorder_part *part, enum trace_ending, uint64_t end_ns)
 {
     struct watcher *watcher = (struct watcher *)part;
     watcher->now_ns = end_ns;

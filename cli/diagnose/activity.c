@@ -120,7 +120,7 @@ static void add_node_frame(struct callees *callees, const struct stack_frame *fr
 
 static struct callees callees_of(const struct stack_sample *sample)
 {
-    struct callees callees = {0};
+    struct callees callees = {};
     bool is_innermost = true;
     for (guint i = 0; i < sample->frames->len; i++) {
         const struct stack_frame *frame = stack_sample_frame(sample, i);

@@ -10,9 +10,9 @@ enum {
     MOST_SETTLING = 32, /* stalls of one loop that wait for late evidence */
 };
 
-static const uint64_t SETTLE_NS = NS_PER_S;
+static constexpr uint64_t SETTLE_NS = NS_PER_S;
 /* Long enough for a timer that Node has set to 1 ms to come due. */
-static const uint64_t AFTERMATH_NS = 3 * NS_PER_MS;
+static constexpr uint64_t AFTERMATH_NS = 3 * NS_PER_MS;
 
 void diagnosis_label(struct finding *finding, const struct loop_stats *stats)
 {

@@ -136,7 +136,9 @@ char *builtin_js_name(const char *name)
     static const char *const objects[] = {"Json",   "Atomics", "RegExp", "String", "Array", "TypedArray",
                                           "Object", "BigInt",  "Date",   "Map",    "Set"};
     for (size_t i = 0; name && i < G_N_ELEMENTS(objects); i++) {
-        const char *member = g_str_has_prefix(name, objects[i]) ? name + strlen(objects[i]) : "";
+        if (!g_str_has_prefix(name, objects[i]))
+            continue;
+        const char *member = name + strlen(objects[i]);
         bool is_method = g_str_has_prefix(member, "Prototype");
         member += is_method ? strlen("Prototype") : 0;
         /* V8 has many helpers with names like these; only the first two objects have none. */

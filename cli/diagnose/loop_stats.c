@@ -41,7 +41,7 @@ double loop_utilization(const struct loop_totals *totals)
 
 struct pool_depth pool_depth(const struct model_process *process)
 {
-    struct pool_depth depth = {0};
+    struct pool_depth depth = {};
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, process->works);
     for (const struct span *request; g_hash_table_iter_next(&iterator, NULL, (void **)&request);) {

@@ -7,7 +7,7 @@
     ((meter)->listener.function ? (meter)->listener.function((meter)->listener.context, __VA_ARGS__)         \
                                 : (void)0)
 
-static const uint64_t SHORTEST_COUNTED_NS = 20 * NS_PER_MS;
+static constexpr uint64_t SHORTEST_COUNTED_NS = 20 * NS_PER_MS;
 
 static void free_loop(void *data)
 {
@@ -123,7 +123,7 @@ static void end_window(struct meter *meter, struct metered_loop *loop)
 {
     if (loop->state.window.iterations)
         TELL(meter, window_ended, loop, &loop->state.window);
-    loop->state.window = (struct window){0};
+    loop->state.window = (struct window){};
 }
 
 static inline void count_iteration(struct meter *meter, struct metered_loop *loop, uint64_t time_ns)

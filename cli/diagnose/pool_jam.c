@@ -8,7 +8,7 @@ enum {
     KEPT_SUBMITS = 48,
 };
 
-static const uint64_t SETTLE_NS = 250 * NS_PER_MS;
+static constexpr uint64_t SETTLE_NS = 250 * NS_PER_MS;
 
 /* A request's time on a thread. */
 struct run {
@@ -180,7 +180,7 @@ static void add_victims(const struct pool_history *history, const struct jam *ja
         const struct jam_kind *waiting = &jam->kinds[kind];
         if (!waiting->waiters)
             continue;
-        struct profile profile = {0};
+        struct profile profile = {};
         g_autoptr(Finding) submitter = finding_new();
         profile_submits(history, jam, kind, false, &profile);
         profile_blame(&profile, &(struct blame_options){.blame = BLAME_SUBMITTER}, submitter);
@@ -227,7 +227,7 @@ static struct finding *explain(const struct pool_history *history, const struct 
                         text_duration(holding->held_ns / MAX(holding->holders, 1)).text);
     if (most == CALLBACK_DNS_LOOKUP)
         finding->advice = "cache lookups, keep connections alive, or use dns.resolve, which needs no thread";
-    struct profile profile = {0};
+    struct profile profile = {};
     profile_submits(history, jam, most, true, &profile);
     bool are_unseen = holding->unseen_holders * 2 > holding->holders;
     if (!profile.samples && !are_unseen)

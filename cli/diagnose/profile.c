@@ -138,7 +138,7 @@ void profile_release(struct profile *profile)
     if (profile->stacks)
         g_hash_table_unref(profile->stacks);
     g_free(profile->problem);
-    *profile = (struct profile){0};
+    *profile = (struct profile){};
 }
 
 uint64_t profile_cause_ns(const struct profile *profile, enum cause cause)
@@ -198,7 +198,7 @@ static enum owner stack_owner(const struct stack *stack)
 /* A callback that does next to nothing is seldom caught, so Node's share is no reason to pass it over. */
 static enum owner choose_owner(const GPtrArray *stacks, enum blame blame, uint64_t *weight_ns)
 {
-    uint64_t owned_ns[OWNER_COUNT] = {0};
+    uint64_t owned_ns[OWNER_COUNT] = {};
     for (guint i = 0; i < stacks->len; i++)
         owned_ns[stack_owner(stacks->pdata[i])] += ((const struct stack *)stacks->pdata[i])->weight_ns;
     enum owner owner = owned_ns[OWNER_USER] * 4 > owned_ns[OWNER_LIBRARY] ? OWNER_USER : OWNER_LIBRARY;

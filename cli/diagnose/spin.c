@@ -4,9 +4,10 @@
 #include "cli/base/text.h"
 
 /* An empty turn takes 1 or 2 µs, and several times that under eBPF or on a crowded machine. */
-static const uint64_t LONGEST_EMPTY_TURN_NS = 40 * NS_PER_US;
-static const uint64_t SHORTEST_IO_TURN_NS = 4 * NS_PER_US;
-static const uint64_t LONGEST_GAP_NS = 150 * NS_PER_MS, SHORTEST_SPIN_NS = 250 * NS_PER_MS;
+static constexpr uint64_t LONGEST_EMPTY_TURN_NS = 40 * NS_PER_US;
+static constexpr uint64_t SHORTEST_IO_TURN_NS = 4 * NS_PER_US;
+static constexpr uint64_t LONGEST_GAP_NS = 150 * NS_PER_MS;
+static constexpr uint64_t SHORTEST_SPIN_NS = 250 * NS_PER_MS;
 
 enum {
     TURNS_PER_IO_CALLBACK = 20,
@@ -31,7 +32,7 @@ struct window turn_counter_step(struct turn_counter *counter, const struct stack
     bool has_immediate = sample->progress.immediates || sample->dispatcher == DISPATCHER_IMMEDIATE;
     if (!has_immediate || sample->reason != SAMPLE_SATURATED ||
         time_since(last.time_ns, sample->time_ns) / 4 > sample->weight_ns)
-        return (struct window){0};
+        return (struct window){};
     return (struct window){.start_ns = last.time_ns,
                            .end_ns = sample->time_ns,
                            .length_ns = MAX(time_since(last.cpu_ns, sample->cpu_ns), NS_PER_MS),
@@ -92,5 +93,5 @@ struct finding *spin_explain(const struct spin *spin, uint64_t threshold_ns)
 void spin_clear(struct spin *spin)
 {
     profile_release(&spin->profile);
-    *spin = (struct spin){0};
+    *spin = (struct spin){};
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 /* In callbacks longer than this, what they do is more to the point than how many they are. */
-static const uint64_t SHORT_CALLBACK_NS = 2 * NS_PER_MS;
+static constexpr uint64_t SHORT_CALLBACK_NS = 2 * NS_PER_MS;
 
 void stall_free(struct stall *stall)
 {
@@ -149,7 +149,7 @@ static struct crowd count_inner_callbacks(const struct inquiry *inquiry)
     const struct profile *profile = inquiry->profile;
     struct turnover turnover = profile_turnover(profile, inquiry->threshold_ns / 2);
     if (turnover.changes < FEWEST_SAMPLES || turnover.long_calls_ns * 2 >= turnover.span_ns)
-        return (struct crowd){0};
+        return (struct crowd){};
     const uint64_t *under_ns = profile->dispatcher_ns;
     uint64_t draining_ns = under_ns[DISPATCHER_TICK] + under_ns[DISPATCHER_MICROTASK];
     uint64_t batch_ns = under_ns[DISPATCHER_TIMER] + under_ns[DISPATCHER_IMMEDIATE];
@@ -173,7 +173,7 @@ static struct crowd count_inner_callbacks(const struct inquiry *inquiry)
     else
         crowd = (struct crowd){CAUSE_CALLBACK_FLOOD, 0, "callbacks", false};
     crowd.count = scale(MAX(crowd.count, turnover.changes), inquiry->dur_ns, turnover.span_ns);
-    return crowd.count >= MANY_CALLBACKS ? crowd : (struct crowd){0};
+    return crowd.count >= MANY_CALLBACKS ? crowd : (struct crowd){};
 }
 
 static struct crowd count_callbacks(const struct inquiry *inquiry)

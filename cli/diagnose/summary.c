@@ -23,7 +23,7 @@ static const size_t RECORD_SIZE[RECORD_KINDS] = {sizeof(struct window), sizeof(s
                                                  sizeof(struct loop_totals), sizeof(struct histogram)};
 
 /* Anything shorter is not measured, so a reader that cares about it must decode. */
-static const uint64_t SHORTEST_NOTICED_NS = 200 * NS_PER_US;
+static constexpr uint64_t SHORTEST_NOTICED_NS = 200 * NS_PER_US;
 
 struct summary_head {
     uint64_t version;
@@ -50,17 +50,17 @@ static void add_record(struct summary_writer *writer, const struct metered_loop 
                                                   .kind = kind});
 }
 
-static void on_loop_began(void *writer, struct metered_loop *loop G_GNUC_UNUSED)
+static void on_loop_began(void *writer, struct metered_loop *)
 {
     ((struct summary_writer *)writer)->is_eventful = true;
 }
 
-static void on_loop_ended(void *writer, struct metered_loop *loop, uint64_t time_ns G_GNUC_UNUSED)
+static void on_loop_ended(void *writer, struct metered_loop *loop, uint64_t)
 {
     on_loop_began(writer, loop);
 }
 
-static void on_rare_span(void *writer, const struct span *span G_GNUC_UNUSED)
+static void on_rare_span(void *writer, const struct span *)
 {
     on_loop_began(writer, NULL);
 }
@@ -70,21 +70,19 @@ static void keep_longest(uint64_t *longest_ns, uint64_t dur_ns)
     *longest_ns = MAX(*longest_ns, dur_ns);
 }
 
-static void on_stretch_ended(void *writer, struct metered_loop *loop, uint64_t end_ns,
-                             bool unfinished G_GNUC_UNUSED)
+static void on_stretch_ended(void *writer, struct metered_loop *loop, uint64_t end_ns, bool)
 {
     keep_longest(&((struct summary_writer *)writer)->head.longest_stall_ns,
                  time_since(loop->state.stretch.start_ns, end_ns));
 }
 
-static void on_wait_ended(void *writer, struct metered_loop *loop G_GNUC_UNUSED, const struct span *wait)
+static void on_wait_ended(void *writer, struct metered_loop *, const struct span *wait)
 {
     keep_longest(&((struct summary_writer *)writer)->head.longest_stall_ns,
                  wait_overrun_ns(wait, wait->dur_ns));
 }
 
-static void on_work_ended(void *writer, const struct model_process *process G_GNUC_UNUSED,
-                          const struct span *request)
+static void on_work_ended(void *writer, const struct model_process *, const struct span *request)
 {
     keep_longest(&((struct summary_writer *)writer)->head.longest_other_ns,
                  request->work.queued_ns < 0 ? UINT64_MAX : request->dur_ns);
@@ -95,7 +93,7 @@ static void on_window_ended(void *writer, struct metered_loop *loop, const struc
     add_record(writer, loop, RECORD_WINDOW, 0, window);
 }
 
-static void on_event(void *context, struct metered_loop *loop G_GNUC_UNUSED, const struct event *event)
+static void on_event(void *context, struct metered_loop *, const struct event *event)
 {
     struct summary_writer *writer = context;
     writer->is_eventful |= event->type == EVENT_CPU && event->kind & CPU_IS_STOPPED;
@@ -160,7 +158,7 @@ void summary_write(void *context, uint32_t event_count, GByteArray *out)
     encoder_take(&writer->records, out);
     if (writer->is_eventful || event_count < DENSE_EVENTS)
         g_byte_array_set_size(out, start);
-    writer->head = (struct summary_head){0};
+    writer->head = (struct summary_head){};
     writer->is_eventful = false;
 }
 

@@ -18,7 +18,7 @@ struct party {
     uint64_t count;
     bool was_ready;
     uint8_t callback_kind;
-    char detail[sizeof((struct victim){0}).detail];
+    char detail[sizeof((struct victim){}).detail];
 };
 
 void victims_release(struct victims *victims)

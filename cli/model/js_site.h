@@ -1,8 +1,6 @@
 /* A function, or a place in one, that a trace names. Sites are shared, and last as long as uvtrace runs. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "preload/js/format.h"
 
 struct js_site {

@@ -220,7 +220,7 @@ static void feed_thread(struct model *model, struct model_thread *thread, const 
         break;
     case EVENT_LOOP_COUNTERS:
         phases_feed(model, thread, event);
-        G_GNUC_FALLTHROUGH;
+        [[fallthrough]];
     default:
         for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->sink_count; sink++)
             if (sink->event)

@@ -1,8 +1,6 @@
 /* What the model makes of events: something with a start, a length and a place in a loop. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "cli/model/js_site.h"
 
 enum span_type {

@@ -169,7 +169,7 @@ static bool get_fields(struct stack_sample *sample, const uint8_t *at, size_t si
         } else if (field->type == TEXT) {
             MEMBER(const char *, record, field) = keep_bytes(sample, (const char *)bytes, value);
         } else {
-            struct stack_frame frame = {0};
+            struct stack_frame frame = {};
             if (!get_fields(sample, bytes, value, &frame, frame_fields, G_N_ELEMENTS(frame_fields)))
                 return false;
             append_frame(sample, &frame);

@@ -71,7 +71,7 @@ static void drop_unseen_work(struct arena_history *history, struct ring_reader *
     const GArray *gaps = history->gaps;
     guint next_gap = 0;
     uint64_t unseen_until_ns = 0;
-    struct event start = {0};
+    struct event start = {};
     for (const struct event *event;
          (event = ring_reader_peek(pool)) && event->time_ns < history->whole_since_ns; pool->stream.next++) {
         for (; next_gap < gaps->len && g_array_index(gaps, struct gap, next_gap).start_ns <= event->time_ns;
@@ -82,7 +82,7 @@ static void drop_unseen_work(struct arena_history *history, struct ring_reader *
                 event_list_add(kept, &start);
             event_list_add(kept, event);
         }
-        start = event->type == EVENT_WORK_START && !event->size ? *event : (struct event){0};
+        start = event->type == EVENT_WORK_START && !event->size ? *event : (struct event){};
     }
     if (start.type)
         event_list_add(kept, &start);

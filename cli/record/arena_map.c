@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const off_t LARGEST_ARENA = INT64_C(1) << 30;
+static constexpr off_t LARGEST_ARENA = INT64_C(1) << 30;
 
 /* Only the thread that reads the arenas changes this list, so its own fault never finds it half changed. */
 static GSList *open_maps;
 
 /* A file cannot be sealed, and touching what was cut off it is a SIGBUS. Zeros read as an empty ring. */
-static void on_bus_error(int number, siginfo_t *fault, void *context G_GNUC_UNUSED)
+static void on_bus_error(int number, siginfo_t *fault, void *)
 {
     int errno_before = errno;
     bool is_mended = false;

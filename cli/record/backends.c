@@ -9,7 +9,7 @@
 #include "cli/target/process.h"
 
 /* As in `node app.js & uvtrace record -p $!`, a process this young may be yet to start Node. */
-static const uint64_t YOUNG_NS = 1500 * NS_PER_MS;
+static constexpr uint64_t YOUNG_NS = 1500 * NS_PER_MS;
 
 struct backends {
     struct session *session;

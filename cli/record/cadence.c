@@ -2,9 +2,10 @@
 
 #include "cli/model/lateness.h"
 
-static const uint64_t QUICK_PERIOD_NS = 10 * NS_PER_MS, SLOW_PERIOD_NS = 20 * NS_PER_MS;
+static constexpr uint64_t QUICK_PERIOD_NS = 10 * NS_PER_MS;
+static constexpr uint64_t SLOW_PERIOD_NS = 20 * NS_PER_MS;
 /* A short program may be gone between two slow cycles. */
-static const uint64_t SETTLING_NS = NS_PER_S;
+static constexpr uint64_t SETTLING_NS = NS_PER_S;
 
 struct cadence {
     struct recorder_part part;

@@ -219,7 +219,7 @@ const char *checkup_backend(const struct checkup *checkup)
                                                  : NULL;
 }
 
-static void limit_time(void *unused G_GNUC_UNUSED)
+static void limit_time(void *)
 {
     alarm(WRAPPER_PATIENCE_S);
 }

@@ -36,7 +36,7 @@ bool check_pid(uint32_t pid, GError **error)
 
 bool fail_not_node(uint32_t pid, GError **error)
 {
-    struct process_info info = {0};
+    struct process_info info = {};
     process_identify(pid, &info);
     return fail_with(
         error, "pid %u (%s) is not Node.js, nor is any process below it; 'uvtrace ps' lists those that are",

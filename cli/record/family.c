@@ -11,7 +11,8 @@ enum {
     SCAN_TIME_SHARE = 200,
 };
 
-static const uint64_t SCAN_PERIOD_NS = 200 * NS_PER_MS, LONGEST_START_NS = 10 * NS_PER_S;
+static constexpr uint64_t SCAN_PERIOD_NS = 200 * NS_PER_MS;
+static constexpr uint64_t LONGEST_START_NS = 10 * NS_PER_S;
 
 struct member {
     struct family *family;
@@ -41,7 +42,7 @@ static void free_member(void *data)
     g_free(member);
 }
 
-static void on_member_ended(void *context, int fd G_GNUC_UNUSED)
+static void on_member_ended(void *context, int)
 {
     const struct member *member = context;
     struct family *family = member->family;

@@ -5,7 +5,7 @@
 #include "cli/base/clock.h"
 
 /* Saved up for the first looks at a stall or a new process. */
-static const double MOST_CREDIT_NS = 60e6;
+static constexpr double MOST_CREDIT_NS = 60e6;
 
 static void free_loop(const struct observer *observer, struct observed_loop *loop)
 {
@@ -36,10 +36,10 @@ static void emit_result(const struct observer *observer, struct observed_loop *l
         g_hash_table_contains(model_threads(recorder_model(observer->recorder)), GUINT_TO_POINTER(loop->tid)))
         recorder_emit(observer->recorder, result);
     g_free((void *)result->data);
-    *result = (struct event){0};
+    *result = (struct event){};
 }
 
-static void collect(struct recorder_part *part, uint64_t horizon_ns G_GNUC_UNUSED)
+static void collect(struct recorder_part *part, uint64_t)
 {
     struct observer *observer = (struct observer *)part;
     while (observer->looks_under_way) {
@@ -82,7 +82,7 @@ static void visit(struct observer *observer, const struct model_thread *thread, 
     g_thread_pool_push(observer->pool, loop, NULL);
 }
 
-static gboolean drop_if_gone(void *tid G_GNUC_UNUSED, void *data, void *context)
+static gboolean drop_if_gone(void *, void *data, void *context)
 {
     struct observed_loop *loop = data;
     bool is_gone = loop->last_cycle != ((struct observer *)context)->cycle && !loop->is_being_looked_at;

@@ -7,9 +7,11 @@
 #include "cli/record/sampler_proc.h"
 #include "cli/target/cpu_quota.h"
 
-static const uint64_t CALM_PERIOD_NS = 40 * NS_PER_MS, SHORTEST_PERIOD_NS = 8 * NS_PER_MS;
-static const uint64_t LONGEST_PERIOD_NS = 500 * NS_PER_MS, STOPPED_PERIOD_NS = 20 * NS_PER_MS;
-static const uint64_t QUOTA_PERIOD_NS = 2 * NS_PER_S;
+static constexpr uint64_t CALM_PERIOD_NS = 40 * NS_PER_MS;
+static constexpr uint64_t SHORTEST_PERIOD_NS = 8 * NS_PER_MS;
+static constexpr uint64_t LONGEST_PERIOD_NS = 500 * NS_PER_MS;
+static constexpr uint64_t STOPPED_PERIOD_NS = 20 * NS_PER_MS;
+static constexpr uint64_t QUOTA_PERIOD_NS = 2 * NS_PER_S;
 
 struct cpu_loop {
     struct observed_loop loop;
@@ -67,7 +69,7 @@ static void add_wait_under_way(struct cpu_loop *state, struct cpu_interval *inte
 static void look(struct cpu_loop *state, const struct model_thread *thread, bool is_late,
                  uint64_t threshold_ns)
 {
-    struct stack_sample times = {0};
+    struct stack_sample times = {};
     thread_files_times(&state->files, &times);
     uint64_t now_ns = monotonic_ns(), length_ns = now_ns - state->time_ns;
     struct cpu_interval interval = {.from_ns = state->time_ns,

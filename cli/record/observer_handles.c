@@ -18,9 +18,10 @@ enum {
     TYPE_LIMIT = TYPE_SIGNAL + 1,
 };
 
-static const uint64_t PERIOD_NS = 25 * NS_PER_MS, QUIET_NS = 100 * NS_PER_MS;
-static const uint64_t LONGEST_BUSY_PERIOD_NS = 200 * NS_PER_MS;
-static const double MOST_DEBT_NS = 300e6;
+static constexpr uint64_t PERIOD_NS = 25 * NS_PER_MS;
+static constexpr uint64_t QUIET_NS = 100 * NS_PER_MS;
+static constexpr uint64_t LONGEST_BUSY_PERIOD_NS = 200 * NS_PER_MS;
+static constexpr double MOST_DEBT_NS = 300e6;
 
 struct handle_loop {
     struct observed_loop loop;
@@ -111,7 +112,7 @@ static int listeners_first(const void *left, const void *right)
 
 static GString *list_handles(uint32_t pid, const GArray *handles)
 {
-    guint counts[TYPE_LIMIT] = {0}, families = 0;
+    guint counts[TYPE_LIMIT] = {}, families = 0;
     g_autoptr(GPtrArray) named = g_ptr_array_new();
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; i < handles->len; i++) {

@@ -15,7 +15,8 @@ enum {
     MOST_READY = 1 << 16, /* in the whole namespace */
 };
 
-static const uint64_t SHORTEST_PERIOD_NS = 15 * NS_PER_MS, LONGEST_PERIOD_NS = 5 * NS_PER_S;
+static constexpr uint64_t SHORTEST_PERIOD_NS = 15 * NS_PER_MS;
+static constexpr uint64_t LONGEST_PERIOD_NS = 5 * NS_PER_S;
 
 struct waiter_loop {
     struct observed_loop loop;
@@ -151,7 +152,7 @@ static void look(struct observed_loop *loop)
     struct survey survey = {.state = (const struct waiter_loop *)loop,
                             .now_ns = monotonic_ns(),
                             .waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter))};
-    struct loop_wakers wakers = {0};
+    struct loop_wakers wakers = {};
     bool saw_memory =
         loop->loop_address && loop_read_wakers(&(struct loop_place){loop->pid, loop->loop_address}, &wakers);
     bool saw_sockets = survey_sockets(&survey);

@@ -13,7 +13,8 @@ enum {
     BUSY_CYCLE_EVENTS = 8192
 };
 
-static const uint64_t BUSY_PERIOD_NS = 3 * NS_PER_MS, LONGEST_PERIOD_NS = 20 * NS_PER_MS;
+static constexpr uint64_t BUSY_PERIOD_NS = 3 * NS_PER_MS;
+static constexpr uint64_t LONGEST_PERIOD_NS = 20 * NS_PER_MS;
 
 struct watch {
     void (*ready)(void *context, int fd);
@@ -228,7 +229,7 @@ static uint64_t run_cycle(struct recorder *recorder)
     /* Parts may emit while these are delivered, so they get a list of their own. */
     g_autoptr(GArray) emitted = recorder->emitted;
     recorder->emitted = event_list_new();
-    struct event_stream own = {0};
+    struct event_stream own = {};
     if (emitted->len) {
         g_array_sort(emitted, by_time);
         own.next = (struct event *)emitted->data;

@@ -41,7 +41,7 @@ static uint32_t our_tid(const struct ring_origin *origin, uint32_t host_tid)
 static uint64_t time_of_first_event(const struct ring_reader *reader)
 {
     uint64_t tick = reader->copy.base.tick;
-    event_decode(reader->copy.words, reader->copy.words + reader->words_copied, &tick, &(struct event){0});
+    event_decode(reader->copy.words, reader->copy.words + reader->words_copied, &tick, &(struct event){});
     return tick_clock_time(reader->origin->clock, tick);
 }
 

@@ -7,7 +7,7 @@
 #include "preload/submit_capture.h"
 
 /* With many loops in trouble at once, each gets fewer samples, so that the collector stays light. */
-static const uint64_t LEAST_TIME_PER_SAMPLE_NS = NS_PER_MS;
+static constexpr uint64_t LEAST_TIME_PER_SAMPLE_NS = NS_PER_MS;
 
 struct sampled_loop {
     struct sampler_pace pace;
@@ -78,7 +78,7 @@ static void on_event(void *context, const struct model_thread *thread, const str
         add_piece(sampler, thread, event);
 }
 
-static void on_thread_ended(void *context, const struct model_thread *thread, uint64_t time_ns G_GNUC_UNUSED)
+static void on_thread_ended(void *context, const struct model_thread *thread, uint64_t)
 {
     struct sampler *sampler = context;
     const struct sampled_loop *loop = g_hash_table_lookup(sampler->loops, GUINT_TO_POINTER(thread->tid));
@@ -133,7 +133,7 @@ static void tell_of_problem(struct sampler *sampler, const struct sampler_result
         recorder_note(sampler->recorder, result->event.pid, "no stacks: %s", result->problem);
 }
 
-static void collect(struct recorder_part *part, uint64_t horizon_ns G_GNUC_UNUSED)
+static void collect(struct recorder_part *part, uint64_t)
 {
     struct sampler *sampler = (struct sampler *)part;
     GHashTable *threads = model_threads(recorder_model(sampler->recorder));

@@ -2,14 +2,17 @@
 
 #include "cli/model/lateness.h"
 
-static const uint64_t SHORTEST_INTERVAL_NS = 2 * NS_PER_MS, USUAL_INTERVAL_NS = 5 * NS_PER_MS;
+static constexpr uint64_t SHORTEST_INTERVAL_NS = 2 * NS_PER_MS;
+static constexpr uint64_t USUAL_INTERVAL_NS = 5 * NS_PER_MS;
 /* A spinning loop spends a hundredth of its time in the function to blame, so it takes many samples to meet
  * it. */
-static const uint64_t SPIN_INTERVAL_NS = 1250 * NS_PER_US, SPINNING_TURN_NS = 100 * NS_PER_US;
-static const uint64_t SATURATED_INTERVAL_NS = 20 * NS_PER_MS;
-static const uint64_t LONGEST_INTERVAL_NS = 640 * NS_PER_MS;
-static const uint64_t HABIT_NS = 2 * NS_PER_S;
-static const uint64_t WINDOW_NS = 50 * NS_PER_MS, LONGEST_REMEMBERED_NS = 60 * NS_PER_S;
+static constexpr uint64_t SPIN_INTERVAL_NS = 1250 * NS_PER_US;
+static constexpr uint64_t SPINNING_TURN_NS = 100 * NS_PER_US;
+static constexpr uint64_t SATURATED_INTERVAL_NS = 20 * NS_PER_MS;
+static constexpr uint64_t LONGEST_INTERVAL_NS = 640 * NS_PER_MS;
+static constexpr uint64_t HABIT_NS = 2 * NS_PER_S;
+static constexpr uint64_t WINDOW_NS = 50 * NS_PER_MS;
+static constexpr uint64_t LONGEST_REMEMBERED_NS = 60 * NS_PER_S;
 
 enum {
     SAMPLES_PER_THRESHOLD = 20,

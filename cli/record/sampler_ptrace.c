@@ -88,7 +88,7 @@ static bool sample_thread(struct exchange *exchange)
     return ptrace(PTRACE_DETACH, tid, 0, signal) == 0;
 }
 
-static _Noreturn void serve(struct exchange *exchange, int socket)
+[[noreturn]] static void serve(struct exchange *exchange, int socket)
 {
     /* It must not keep the command's pipes open, nor outlive the collector while stopped. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -100,7 +100,7 @@ static _Noreturn void serve(struct exchange *exchange, int socket)
     if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &deadly, &timer) != 0)
         _exit(1);
     for (char byte; read(0, &byte, 1) == 1;) {
-        struct itimerspec deadline = {.it_value.tv_nsec = DEADLINE_MS * NS_PER_MS}, never = {0};
+        struct itimerspec deadline = {.it_value.tv_nsec = DEADLINE_MS * NS_PER_MS}, never = {};
         if (syscall(SYS_timer_settime, timer, 0, &deadline, NULL) != 0 || !sample_thread(exchange))
             break;
         syscall(SYS_timer_settime, timer, 0, &never, NULL);

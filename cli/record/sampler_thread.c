@@ -2,14 +2,14 @@
 
 #include "cli/base/clock.h"
 
-static const uint64_t KEPT_OPEN_NS = 2 * NS_PER_S;
+static constexpr uint64_t KEPT_OPEN_NS = 2 * NS_PER_S;
 /* The kernel adds up a running thread's time only at its ticks, which may be 10 ms apart. */
-static const uint64_t SURELY_STARVED_NS = 15 * NS_PER_MS;
+static constexpr uint64_t SURELY_STARVED_NS = 15 * NS_PER_MS;
 /* Past this age, what the thread is doing now says little about a sample. */
-static const uint64_t FRESH_NS = 5 * NS_PER_MS;
+static constexpr uint64_t FRESH_NS = 5 * NS_PER_MS;
 /* A stop costs the thread this much in being woken, on top of the time that it is held. */
-static const uint64_t STOP_OVERHEAD_NS = 50 * NS_PER_US;
-static const uint64_t LONGEST_STOP_GAP_NS = 100 * NS_PER_MS;
+static constexpr uint64_t STOP_OVERHEAD_NS = 50 * NS_PER_US;
+static constexpr uint64_t LONGEST_STOP_GAP_NS = 100 * NS_PER_MS;
 
 enum {
     RUNNING_PER_STOPPED = 100
@@ -158,7 +158,7 @@ static void look(struct thread_sampler *sampler, struct sampler_tools *tools)
         sampler->cpu_changed_ns = sample->time_ns;
     sampler->cpu_ns = sample->cpu_ns;
 
-    struct thread_capture capture = {0};
+    struct thread_capture capture = {};
     bool is_useful = state == 'R' ? look_at_running(sampler, tools, sample, &capture)
                                   : thread_files_capture(&sampler->files, &sampler->thread, state, sample,
                                                          &capture, tools->stack);

@@ -18,7 +18,7 @@ enum {
 };
 
 /* After so long with nothing to do, symbols and scripts are let go. */
-static const uint64_t KEPT_WARM_NS = 60 * NS_PER_S;
+static constexpr uint64_t KEPT_WARM_NS = 60 * NS_PER_S;
 
 struct order {
     enum {
@@ -141,7 +141,7 @@ static void cool_down(struct sampler_worker *worker)
 /* Returns false when told to finish. */
 static bool carry_out_orders(struct sampler_worker *worker)
 {
-    eventfd_read(worker->doorbell, &(eventfd_t){0});
+    eventfd_read(worker->doorbell, &(eventfd_t){});
     for (void *next; (next = g_async_queue_try_pop(worker->orders));) {
         g_autofree struct order *order = next;
         if (order->type == ORDER_FINISH)

@@ -28,7 +28,7 @@ void session_free(struct session *session)
     g_free(session);
 }
 
-static void on_signal(void *context, int fd G_GNUC_UNUSED)
+static void on_signal(void *context, int)
 {
     struct session *session = context;
     for (struct signalfd_siginfo signal; signals_read(&session->signals, &signal);) {

@@ -12,7 +12,7 @@ enum {
 };
 
 /* Longer than the shim waits for its plan. */
-static const uint64_t START_PATIENCE_NS = 4 * NS_PER_S;
+static constexpr uint64_t START_PATIENCE_NS = 4 * NS_PER_S;
 
 /* The path is the process's to choose, so nothing but a regular file is opened. */
 static int open_regular(const char *path)

@@ -49,7 +49,7 @@ static struct event event_about(const struct host *host, enum event_type type, u
     return (struct event){.time_ns = time_ns, .pid = host->origin.pid, .tid = host->origin.pid, .type = type};
 }
 
-static void on_host_ended(void *context, int fd G_GNUC_UNUSED)
+static void on_host_ended(void *context, int)
 {
     struct host *host = context;
     stop_watching(host);

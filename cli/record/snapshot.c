@@ -195,7 +195,7 @@ static bool write_past(const struct past *past, struct snapshot *snapshot, struc
 bool snapshot_write(struct snapshot *snapshot, const struct arena_map *map, struct output_file *file,
                     GError **error)
 {
-    struct past past = {0};
+    struct past past = {};
     for (int tries = 0; !tries || (tries < MOST_TRIES && was_overtaken(&past, snapshot)); tries++) {
         forget_past(&past);
         recall_past(&past, snapshot, map);

@@ -9,7 +9,7 @@ enum {
     ENOUGH_SAMPLES = 20
 };
 
-static const uint64_t LONGEST_LOOK_NS = 400 * NS_PER_MS;
+static constexpr uint64_t LONGEST_LOOK_NS = 400 * NS_PER_MS;
 
 struct look {
     struct recorder_part part;

@@ -5,12 +5,13 @@
 #include "cli/base/clock.h"
 #include "preload/cpu.h"
 
-static const uint64_t SHORTEST_BASE_NS = 2 * NS_PER_MS, BASE_RENEWAL_NS = 4 * NS_PER_S;
+static constexpr uint64_t SHORTEST_BASE_NS = 2 * NS_PER_MS;
+static constexpr uint64_t BASE_RENEWAL_NS = 4 * NS_PER_S;
 
 /* The tightest of a few tries, since the thread may be preempted between the two readings. */
 static struct clock_pair read_pair(void)
 {
-    struct clock_pair best = {0};
+    struct clock_pair best = {};
     uint64_t narrowest = UINT64_MAX;
     for (int try = 0; try < 4; try++) {
         uint64_t before = cpu_ticks(), ns = monotonic_ns(), width = cpu_ticks() - before;

@@ -43,5 +43,5 @@ static inline uint64_t tick_clock_time(const struct tick_clock *clock, uint64_t 
 static inline uint64_t tick_clock_length(const struct tick_clock *clock, uint64_t ticks)
 {
     ticks &= INT64_MAX;
-    return clock ? ticks_to_ns((struct clock_pair){0}, clock->ns_per_tick, ticks) : ticks;
+    return clock ? ticks_to_ns((struct clock_pair){}, clock->ns_per_tick, ticks) : ticks;
 }

@@ -60,9 +60,10 @@ static void add_mapping(struct address_space *space, char *line)
     bool is_stack = g_str_has_suffix(line, " [stack]\n") && !strchr(line, '/');
     if (!is_stack && !(permissions && strlen(permissions) > 3 && permissions[3] == 'x'))
         return;
-    struct module module = {0};
+    struct module module = {};
     char device[32], inode[32];
     int path_at = 0;
+    /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes these */
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %31s %31s %n", &module.range.start,
                &module.range.end, &module.offset, device, inode, &path_at) != 5)
         return;

@@ -116,7 +116,7 @@ static void read_base_rule(Dwarf_Frame *frame, struct unwind_rule *rule)
 
 static struct unwind_rule read_rule(Dwarf_Frame *frame)
 {
-    struct unwind_rule rule = {0};
+    struct unwind_rule rule = {};
     Dwarf_Op storage[3], *ops;
     size_t count;
     bool is_signal_frame;

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <glib.h>
-#include <stdbool.h>
 
 enum {
     MAX_SYMBOL = 1024
@@ -11,7 +10,7 @@ enum {
 typedef char *demangler(const char *symbol, char *buffer, size_t *size, int *status);
 
 /* Loaded on demand: linking libstdc++ would slow the start of every command. */
-static void *load_demangler(void *unused G_GNUC_UNUSED)
+static void *load_demangler(void *)
 {
     void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
     return library ? dlsym(library, "__cxa_demangle") : NULL;
@@ -52,7 +51,7 @@ char *demangle(const char *symbol)
     /* A suffix such as ".cold" or ".isra.0" marks a part or a variant of the same function. */
     g_autofree char *plain = g_strndup(symbol, MIN(strcspn(symbol, ".@"), MAX_SYMBOL));
     demangler *library = g_str_has_prefix(plain, "_Z") ? g_once(&once, load_demangler, NULL) : NULL;
-    char *full = library ? library(plain, NULL, NULL, &(int){0}) : NULL;
+    char *full = library ? library(plain, NULL, NULL, &(int){}) : NULL;
     if (!full)
         return g_steal_pointer(&plain);
     char *name = shorten(full);

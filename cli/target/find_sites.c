@@ -347,7 +347,7 @@ static void find_guarded_calls(const struct resolver *resolver, const struct fun
 {
     static const char try_catch[] = "_ZN2v88TryCatchC2EPNS_7IsolateE";
     FOR_INSTRUCTIONS (at, function) {
-        struct call_facts call = at->is_indirect ? facts_at(resolver, function, at) : (struct call_facts){0};
+        struct call_facts call = at->is_indirect ? facts_at(resolver, function, at) : (struct call_facts){};
         if (!call.is_virtual || call.field != 2 * sizeof(uint64_t))
             continue;
         const struct instruction *guard = NULL;

@@ -7,7 +7,7 @@ enum {
 };
 
 /* Short, since V8 may in time put other code at the same address. */
-static const uint64_t LIFETIME_NS = 4 * NS_PER_S;
+static constexpr uint64_t LIFETIME_NS = 4 * NS_PER_S;
 
 struct entry {
     struct v8_caller caller;

@@ -129,7 +129,7 @@ static void notice_message(void *wakers, const struct handle *handle)
 
 bool loop_read_wakers(const struct loop_place *loop, struct loop_wakers *wakers)
 {
-    *wakers = (struct loop_wakers){0};
+    *wakers = (struct loop_wakers){};
     uint64_t first_timer, deadline_ms = 0;
     if (!read_word(loop, loop->address + LOOP_TIMER_HEAP, &first_timer) ||
         (first_timer && !read_word(loop, first_timer - TIMER_HEAP_NODE + TIMER_DEADLINE, &deadline_ms)))

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Offsets in a loop's internal fields. They are not libuv's ABI, and moved when it began to count. */

@@ -1,7 +1,6 @@
 /* Another process's memory. It changes while it is read, and may be hostile. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>

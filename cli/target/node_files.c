@@ -80,7 +80,7 @@ static struct node_files *new_files(int node_fd, int uv_fd, unsigned traits)
     *files = (struct node_files){.fds = {node_fd, uv_fd < 0 ? node_fd : uv_fd},
                                  .is_shared = !(traits & HOLDS_LIBUV),
                                  .uses_musl = traits & USES_MUSL};
-    struct stat node = {0}, uv = {0};
+    struct stat node = {}, uv = {};
     fstat(files->fds[IMAGE_NODE], &node);
     fstat(files->fds[IMAGE_UV], &uv);
     g_autofree char *first = identity_of(&node), *second = identity_of(&uv);

@@ -6,11 +6,11 @@
 #include "preload/uv_layout.h"
 
 /* Hit in every iteration or callback, for what the model can infer or do without. */
-static const role_set UNPROBED = ROLE_BIT(SITE_LOOP_CLOSE) | ROLE_BIT(SITE_MESSAGE) | ROLE_BIT(SITE_TIMERS) |
-                                 ROLE_BIT(SITE_IDLE) | ROLE_BIT(SITE_PREPARE) | ROLE_BIT(SITE_CHECK) |
-                                 ROLE_BIT(SITE_WATCHER_CALLBACK) | ROLE_BIT(SITE_DRAIN_TICKS) |
-                                 ROLE_BIT(SITE_DRAIN_MICROTASKS) | ROLE_BIT(SITE_EPOLL_WAIT) |
-                                 ROLE_BIT(SITE_WRITE) | ROLE_BIT(SITE_WRITEV) | ROLE_BIT(SITE_DUP);
+static constexpr role_set UNPROBED =
+    ROLE_BIT(SITE_LOOP_CLOSE) | ROLE_BIT(SITE_MESSAGE) | ROLE_BIT(SITE_TIMERS) | ROLE_BIT(SITE_IDLE) |
+    ROLE_BIT(SITE_PREPARE) | ROLE_BIT(SITE_CHECK) | ROLE_BIT(SITE_WATCHER_CALLBACK) |
+    ROLE_BIT(SITE_DRAIN_TICKS) | ROLE_BIT(SITE_DRAIN_MICROTASKS) | ROLE_BIT(SITE_EPOLL_WAIT) |
+    ROLE_BIT(SITE_WRITE) | ROLE_BIT(SITE_WRITEV) | ROLE_BIT(SITE_DUP);
 
 struct planner {
     struct probe_plan *plan;

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <linux/openat2.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>

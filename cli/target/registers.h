@@ -1,7 +1,6 @@
 /* A thread's registers at one instant. Only x86-64 can be sampled. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* As DWARF numbers them. */

@@ -63,7 +63,7 @@ static size_t read_inline(void *context, char out[SOURCE_MAP_PIECE])
 /* Where the data starts in a URL such as "data:application/json;base64,...", or 0. */
 static int64_t find_base64(const struct v8_heap *heap, v8_value url)
 {
-    uint16_t units[MAX_URL_HEAD] = {0};
+    uint16_t units[MAX_URL_HEAD] = {};
     int64_t length = v8_string_length(heap, url);
     v8_string_read(heap, url, 0, CLAMP(length, 0, MAX_URL_HEAD), units);
     g_autofree char *head = g_utf16_to_utf8(units, MAX_URL_HEAD, NULL, NULL, NULL);

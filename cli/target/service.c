@@ -46,7 +46,7 @@ char *process_service(uint32_t pid)
         if (name && *name)
             return g_steal_pointer(&name);
     }
-    struct process_info info = {0};
+    struct process_info info = {};
     process_identify(pid, &info);
     if (*info.script || (*info.name && strcmp(info.name, "node") != 0))
         return g_strdup(*info.script ? info.script : info.name);

@@ -57,7 +57,7 @@ static size_t copy_attribute(const struct nlmsghdr *reply, size_t fixed_size, in
 static void read_inet(const struct nlmsghdr *reply, struct socket_info *socket)
 {
     const struct inet_diag_msg *message = NLMSG_DATA(reply);
-    struct tcp_info times = {0};
+    struct tcp_info times = {};
     copy_attribute(reply, sizeof *message, INET_DIAG_INFO, &times, sizeof times);
     socket->inode = message->idiag_inode;
     socket->is_listening = message->idiag_state == TCP_LISTEN;
@@ -77,7 +77,7 @@ static void read_inet(const struct nlmsghdr *reply, struct socket_info *socket)
 static void read_unix(const struct nlmsghdr *reply, struct socket_info *socket)
 {
     const struct unix_diag_msg *message = NLMSG_DATA(reply);
-    struct unix_diag_rqlen queues = {0};
+    struct unix_diag_rqlen queues = {};
     copy_attribute(reply, sizeof *message, UNIX_DIAG_RQLEN, &queues, sizeof queues);
     if (copy_attribute(reply, sizeof *message, UNIX_DIAG_NAME, socket->path, sizeof socket->path - 1) &&
         !*socket->path)
@@ -179,7 +179,7 @@ uint32_t sockets_device(void)
     static _Atomic uint32_t device;
     int fd = device ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd >= 0) {
-        struct stat status = {0};
+        struct stat status = {};
         fstat(fd, &status);
         close(fd);
         /* Its major number is 0. */

@@ -3,7 +3,6 @@
 
 #include <glib.h>
 #include <linux/inet_diag.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum socket_family {

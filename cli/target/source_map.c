@@ -221,7 +221,7 @@ static const char *text_at(const GPtrArray *texts, int64_t index)
 static struct origin look_up_in(const struct section *section, int64_t line, int64_t column)
 {
     if (section->checkpoints->len == 0)
-        return (struct origin){0};
+        return (struct origin){};
     const struct cursor *checkpoints = &g_array_index(section->checkpoints, struct cursor, 0);
     size_t low = 0, high = section->checkpoints->len;
     while (high - low > 1) {
@@ -236,7 +236,7 @@ static struct origin look_up_in(const struct section *section, int64_t line, int
             break;
     }
     if (found.line != line || found.fields < 4 || found.source_line < 0 || found.source_column < 0)
-        return (struct origin){0};
+        return (struct origin){};
     bool has_name = found.fields == 5 && found.column == column;
     return (struct origin){text_at(section->sources, found.source),
                            has_name ? text_at(section->names, found.name) : NULL, found.source_line + 1,
@@ -247,7 +247,7 @@ static struct origin look_up_in(const struct section *section, int64_t line, int
 static struct origin look_up(const struct source_map *map, uint64_t line_number, uint64_t column_number)
 {
     if (line_number - 1 > INT32_MAX || column_number - 1 > INT32_MAX)
-        return (struct origin){0};
+        return (struct origin){};
     int64_t line = line_number - 1, column = column_number - 1;
     for (size_t i = map->sections->len; i-- > 0;) {
         const struct section *section = &g_array_index(map->sections, struct section, i);
@@ -255,7 +255,7 @@ static struct origin look_up(const struct source_map *map, uint64_t line_number,
             return look_up_in(section, line - section->line,
                               column - (line == section->line ? section->column : 0));
     }
-    return (struct origin){0};
+    return (struct origin){};
 }
 
 bool source_map_apply(const struct source_map *map, struct stack_frame *frame)

@@ -17,7 +17,8 @@ enum {
     EXIT_FRAME_COPY = 32 << 10,
 };
 
-static const uint64_t SEARCH_AGAIN_NS = 50 * NS_PER_MS, READ_TIMERS_AGAIN_NS = 40 * NS_PER_MS;
+static constexpr uint64_t SEARCH_AGAIN_NS = 50 * NS_PER_MS;
+static constexpr uint64_t READ_TIMERS_AGAIN_NS = 40 * NS_PER_MS;
 
 struct known_thread {
     uint64_t stack_end, isolate, searched_ns, timers_read_ns;
@@ -162,7 +163,7 @@ static uint64_t find_stack_end(const struct known_process *process, const struct
         return address_space_main_stack(process->space);
     /* glibc keeps the list's head in the thread's descriptor, right above its stack. */
     uint64_t head = 0;
-    syscall(SYS_get_robust_list, thread->tid, &head, &(size_t){0});
+    syscall(SYS_get_robust_list, thread->tid, &head, &(size_t){});
     return head ? head : thread->loop_address;
 }
 

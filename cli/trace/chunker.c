@@ -13,7 +13,7 @@ enum {
     COMPRESSION_LEVEL = 1,
 };
 
-static const uint64_t LONGEST_WAIT_NS = 200 * NS_PER_MS;
+static constexpr uint64_t LONGEST_WAIT_NS = 200 * NS_PER_MS;
 
 struct chunker {
     struct chunker_options options;

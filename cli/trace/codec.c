@@ -80,7 +80,7 @@ void encoder_take(struct event_encoder *encoder, GByteArray *out)
             g_byte_array_append(out, column->bytes, column->size);
         column->size = 0;
     }
-    encoder->context = (struct codec_context){0};
+    encoder->context = (struct codec_context){};
     encoder->count = 0;
 }
 
@@ -114,8 +114,8 @@ bool events_decode(const uint8_t *bytes, size_t size, event_consumer *consume, v
     struct cursor times = {codes_end, codes_end + sizes[COLUMN_TIMES], false};
     struct cursor operands = {times.end, bytes + size, false};
 
-    uint64_t ids[EVENT_TYPE_LIMIT] = {0};
-    struct event event = {0};
+    uint64_t ids[EVENT_TYPE_LIMIT] = {};
+    struct event event = {};
     for (; codes < codes_end; codes += sizeof(uint16_t)) {
         uint16_t code;
         memcpy(&code, codes, sizeof code);

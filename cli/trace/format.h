@@ -16,7 +16,7 @@ enum {
 };
 
 struct trace_header {
-    char magic[8];
+    [[gnu::nonstring]] char magic[8];
     uint32_t version;
     uint32_t threshold_ms; /* what counted as a stall while recording */
     uint64_t start_ns;     /* CLOCK_MONOTONIC at the first event of a loop; the zero of every view */

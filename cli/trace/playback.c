@@ -62,7 +62,7 @@ struct lookup {
     GHashTable *open; /* the queue's open spans */
 };
 
-static void notice_opened(void *context, const struct model_thread *thread G_GNUC_UNUSED, struct span *span)
+static void notice_opened(void *context, const struct model_thread *, struct span *span)
 {
     struct lookup *lookup = context;
     lookup->was_seen |= is_same_span(span, lookup->wanted);
@@ -90,8 +90,7 @@ static size_t last_chunk_with(struct playback *playback, const struct span *span
     return chunk;
 }
 
-static void settle_if_open(void *context, const struct model_thread *thread G_GNUC_UNUSED,
-                           const struct span *span)
+static void settle_if_open(void *context, const struct model_thread *, const struct span *span)
 {
     struct lookup *lookup = context;
     /* A span of no length may look like an open one that began in the same nanosecond. */
@@ -156,7 +155,7 @@ static void release_head(struct playback *playback)
     release_closed(playback);
 }
 
-static void on_opened(void *context, const struct model_thread *thread G_GNUC_UNUSED, struct span *span)
+static void on_opened(void *context, const struct model_thread *, struct span *span)
 {
     struct playback *playback = context;
     if (G_UNLIKELY(playback->carried)) {
@@ -175,7 +174,7 @@ static void on_opened(void *context, const struct model_thread *thread G_GNUC_UN
     place(playback, span->tag)->open = span;
 }
 
-static void on_closed(void *context, const struct model_thread *thread G_GNUC_UNUSED, const struct span *span)
+static void on_closed(void *context, const struct model_thread *, const struct span *span)
 {
     struct playback *playback = context;
     if (G_UNLIKELY(playback->carried)) {

@@ -126,7 +126,7 @@ void invocation_clear(struct invocation *invocation)
     g_strfreev(invocation->flags);
     g_strfreev(invocation->arguments);
     g_free(invocation->script);
-    *invocation = (struct invocation){0};
+    *invocation = (struct invocation){};
 }
 
 char *invocation_text(const struct invocation *invocation)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #define EXPECT_OPTION_HINT "`uvtrace verify example.js --expect out.txt` checks one that you supply"
 

@@ -87,7 +87,7 @@ static void read_comment_group(GArray *outputs, const GArray *lines, bool at_edg
     if (outputs->len > known || !at_end)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
-    append_paragraph(text, lines, &(size_t){0});
+    append_paragraph(text, lines, &(size_t){});
     if (text->len)
         add_output(outputs, STATED_WHOLE, text->str, g_array_index(lines, struct comment_line, 0).line,
                    false);

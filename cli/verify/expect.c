@@ -237,7 +237,7 @@ static bool parse_assertion(struct parser *parser, struct assertion *assertion)
 
 static bool parse_command(struct expect_block *block, const char *line, GError **error)
 {
-    struct shell_command command = {0};
+    struct shell_command command = {};
     shell_command_parse(&command, line);
     bool ok = command.kind == COMMAND_NODE && !block->command.script;
     if (ok)

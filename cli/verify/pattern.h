@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 bool pattern_test(const char *pattern, const char *text);
 

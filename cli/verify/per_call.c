@@ -11,7 +11,7 @@
     "process.stdout.write(`\\x1e${index}\\n`); console[method](...values); "                                 \
     "process.stdout.write('\\x1e\\n'); }; }\n"
 #define VALUE_LABEL                                                                                          \
-    "(?i)^(?:[=-]*>|→|(?:(?:will |should |expected "                                                       \
+    "(?i)^(?:[=-]*>|→|(?:(?:will |should |expected "                                                         \
     ")?(?:outputs?|prints?|logs?|results?|returns)\\b:?|输出[:：]?))\\s*"
 
 #define VALUE_THEN_REMARK                                                                                    \

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /*
  * An array of trimmed, non-empty UTF-8 lines. Left out: colours, and what differs from one machine to the

@@ -124,7 +124,7 @@ struct race race_find(const struct observation *run)
         PAIRS_EXAMINED = 200 /* each may look back over the whole run */
     };
     struct pair pair = {run, .first = NULL};
-    struct race found = {0};
+    struct race found = {};
     for (size_t i = 0, examined = 0;
          !run->flaw && i < run->lines->len && examined < PAIRS_EXAMINED && !found.is_narrow; i++) {
         const struct observed_line *line = observed_line_at(run, i);

@@ -111,7 +111,7 @@ bool runner_run(const struct runner *runner, const char *source, const char *tra
                 GError **error)
 {
     const struct example *example = runner->example;
-    *run = (struct run){0};
+    *run = (struct run){};
     runner->settings->before_run(runner->settings->context);
     /* A script that needs no change runs where it is, beside the modules that it loads. */
     bool in_place =

@@ -105,7 +105,7 @@ static void kill_children(void)
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         pid_t pid = (pid_t)strtol(name, NULL, 10);
         /* Only a child of ours can be waited for, and its id is not reused until it has been. */
-        if (pid > 0 && waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        if (pid > 0 && waitid(P_PID, pid, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT) == 0)
             kill(pid, SIGKILL);
     }
 }
@@ -137,7 +137,7 @@ static G_NORETURN void supervise(const struct job *job, int output, pid_t parent
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     sigaddset(&wanted, SIGTERM);
-    siginfo_t ended = {0};
+    siginfo_t ended = {};
     while (!ended.si_pid && sigwaitinfo(&wanted, NULL) != SIGTERM)
         waitid(P_PID, command, &ended, WEXITED | WNOHANG | WNOWAIT);
     kill(-command, SIGKILL);

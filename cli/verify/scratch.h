@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /* Copies the contents of `from` into an existing folder. node_modules is linked, not copied. */
 bool scratch_copy(const char *from, const char *to, GError **error);

@@ -11,11 +11,9 @@
 #define CATALOGUE_FILE "docs/event-loop.md"
 #define FILE_LIMIT_MIB 16
 
-__asm__(".pushsection .rodata\n"
-        "catalogue_text: .incbin \"" CATALOGUE_FILE "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char catalogue_text[] __attribute__((visibility("hidden")));
+static const char catalogue_text[] = {
+#embed CATALOGUE_FILE suffix(, 0)
+};
 
 struct article *sources_catalogue(GError **error)
 {

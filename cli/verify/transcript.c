@@ -4,8 +4,8 @@
 
 #define NODE_COMMAND "(?:time +)?(?:\\w+=\\S* +)*node(?:js|\\.exe)? "
 /* "$", "me@box:~/demo$", "[me@box demo]#", "PS C:\demo>", "➜ demo git:(main)" and their like. */
-#define SURE_PROMPT                                                                                            \
-    "(?:\\$(?= |$|node )|[❯λ]|(?:\\S+ )?\\[?[\\w.-]+@[\\w.-]+[^$#%]{0,80}[$#%]|[\\w.:~/-]{1,80} ?\\$(?= )|" \
+#define SURE_PROMPT                                                                                          \
+    "(?:\\$(?= |$|node )|[❯λ]|(?:\\S+ )?\\[?[\\w.-]+@[\\w.-]+[^$#%]{0,80}[$#%]|[\\w.:~/-]{1,80} ?\\$(?= )|"  \
     "(?:PS )?[A-Z]:\\\\[^>]{0,200}>)"
 /* These also open lines of output, so they are prompts only before a node command. */
 #define LIKELY_PROMPT "(?:[>%#]|➜ +\\S+(?: git:\\S+)?(?: ✗)?|➜)"

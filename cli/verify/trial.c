@@ -105,7 +105,7 @@ static void take_in_run(struct proceedings *proceedings, const struct run *run, 
     struct observation *observation =
         traced ? observation_of_trace(trace_path) : observation_of_output(lines);
     judge_run(trial, observation, trace_path);
-    struct race race = traced && !trial->race.is_narrow ? race_find(observation) : (struct race){0};
+    struct race race = traced && !trial->race.is_narrow ? race_find(observation) : (struct race){};
     if (race.text) {
         g_free(trial->race.text);
         trial->race = race;

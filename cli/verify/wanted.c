@@ -190,7 +190,7 @@ GArray *wanted_read(const struct wording *wording, const char *stated, bool in_c
 
 struct wanted_census wanted_count(const GArray *wanted)
 {
-    struct wanted_census census = {0};
+    struct wanted_census census = {};
     for (size_t i = 0; i < wanted->len; i++) {
         const struct wanted_line *line = &g_array_index(wanted, struct wanted_line, i);
         census.lines += !line->gap;

@@ -33,7 +33,7 @@ enum {
 
 static void add_row(GPtrArray *cells, const struct checkup *checkup)
 {
-    struct process_info info = {0};
+    struct process_info info = {};
     process_identify(checkup->pid, &info);
     g_autofree char *service = process_service(checkup->pid), *container = process_container(checkup->pid);
     const char *backend = checkup_backend(checkup);
@@ -57,7 +57,7 @@ void checkups_write_table(const GPtrArray *checkups, FILE *out)
         g_ptr_array_add(cells, g_strdup(headings[column]));
     for (guint i = 0; i < checkups->len; i++)
         add_row(cells, checkups->pdata[i]);
-    size_t widths[COLUMNS] = {0};
+    size_t widths[COLUMNS] = {};
     for (guint i = 0; i < cells->len; i++)
         widths[i % COLUMNS] = MAX(widths[i % COLUMNS], text_width(cells->pdata[i], strlen(cells->pdata[i])));
     for (guint i = 0; i < cells->len; i++) {
@@ -85,7 +85,7 @@ static void put_version(struct json_stream *out, const char *name, const char *p
 
 static void put_process(struct json_stream *out, uint32_t pid)
 {
-    struct process_info info = {0};
+    struct process_info info = {};
     process_identify(pid, &info);
     g_autofree char *service = process_service(pid), *container = process_container(pid);
     JSON_LITERAL(out, ",\"parent\":");

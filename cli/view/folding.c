@@ -16,7 +16,8 @@ enum {
     MOST_SHAPES = 4096,
 };
 
-static const uint64_t NOTABLE_NS = 2 * NS_PER_MS, ALWAYS_SHOWN_NS = 50 * NS_PER_MS;
+static constexpr uint64_t NOTABLE_NS = 2 * NS_PER_MS;
+static constexpr uint64_t ALWAYS_SHOWN_NS = 50 * NS_PER_MS;
 
 struct tally {
     const char *label;

@@ -1,7 +1,6 @@
 /* Writes millions of JSON rows a second, which a library that builds values first cannot. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>

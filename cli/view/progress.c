@@ -5,7 +5,8 @@
 
 #include "cli/base/clock.h"
 
-static const uint64_t FIRST_AFTER_NS = 400 * NS_PER_MS, EVERY_NS = 100 * NS_PER_MS;
+static constexpr uint64_t FIRST_AFTER_NS = 400 * NS_PER_MS;
+static constexpr uint64_t EVERY_NS = 100 * NS_PER_MS;
 
 static bool may_reach_the_screen(FILE *destination)
 {

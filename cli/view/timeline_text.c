@@ -16,11 +16,11 @@ enum {
 };
 
 /* A phase is worth a row of its own when this much of it is outside the rows that it holds. */
-static const uint64_t UNEXPLAINED_NS = 5 * NS_PER_MS;
+static constexpr uint64_t UNEXPLAINED_NS = 5 * NS_PER_MS;
 
 /* A private loop that ends sooner is no spawnSync: Node is closing handles of its own, as in process.exit().
  */
-static const uint64_t CHORE_NS = 300 * NS_PER_US;
+static constexpr uint64_t CHORE_NS = 300 * NS_PER_US;
 
 /* One thread. */
 struct lane {
@@ -100,10 +100,10 @@ static void put_heading(struct page *page, uint32_t pid, uint32_t tid)
 
 static const char *color_of(const struct palette *colors, enum phase phase)
 {
-    const char *by_phase[PHASE_COUNT] = {
-        [PHASE_MAIN] = colors->bold,       [PHASE_EXIT] = colors->bold, [PHASE_TIMERS] = colors->yellow,
-        [PHASE_PENDING] = colors->magenta, [PHASE_POLL] = colors->cyan, [PHASE_CHECK] = colors->green,
-        [PHASE_CLOSE] = colors->blue};
+    const char *by_phase[PHASE_COUNT] = {[PHASE_MAIN] = colors->bold,     [PHASE_EXIT] = colors->bold,
+                                         [PHASE_TIMERS] = colors->yellow, [PHASE_PENDING] = colors->magenta,
+                                         [PHASE_POLL] = colors->cyan,     [PHASE_CHECK] = colors->green,
+                                         [PHASE_CLOSE] = colors->blue};
     return by_phase[phase] ? by_phase[phase] : colors->dim;
 }
 

@@ -181,7 +181,7 @@ void verdicts_write_summary(const struct verification *verification, FILE *out)
                                          VERDICT_SKIPPED};
     fputc('\n', out);
     for (size_t node = 0; node < verification->nodes->len; node++) {
-        size_t counts[VERDICT_COUNT] = {0}, total = verification->claims->len;
+        size_t counts[VERDICT_COUNT] = {}, total = verification->claims->len;
         for (size_t i = 0; i < total; i++)
             counts[result_at(verification->claims->pdata[i], node)->deciding->verdict]++;
         fprintf(out, "node %s, %zu claim%s", g_array_index(verification->nodes, struct node, node).version,

@@ -2,7 +2,7 @@
 
 #include "preload/ring.h"
 
-_Thread_local struct js_thread *js_thread;
+thread_local struct js_thread *js_thread;
 
 static struct js_call *innermost(struct js_thread *thread)
 {
@@ -69,7 +69,7 @@ void calls_end_all(struct js_thread *thread)
 
 void calls_reset(struct js_thread *thread)
 {
-    thread->running[0] = (struct js_call){0};
+    thread->running[0] = (struct js_call){};
     calls_end_all(thread);
 }
 

@@ -37,7 +37,7 @@ struct js_thread {
 };
 
 /* NULL without --detail js. */
-extern _Thread_local struct js_thread *js_thread __attribute__((visibility("hidden")));
+extern thread_local struct js_thread *js_thread __attribute__((visibility("hidden")));
 
 /* For a site that is being scheduled: by the running callback, or if that is Node's, by the one that led to
  * it. */

@@ -5,9 +5,9 @@
 #include "preload/js/heap.h"
 
 /* Functions and code move only in a full collection. Every key holds this count, so one drops them all. */
-static _Thread_local uint64_t full_collections;
+static thread_local uint64_t full_collections;
 
-static void on_full_collection(v8_isolate isolate UNUSED, unsigned type UNUSED, unsigned flags UNUSED)
+static void on_full_collection(v8_isolate, unsigned, unsigned)
 {
     full_collections++;
 }

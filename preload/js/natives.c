@@ -52,13 +52,13 @@ static js_value begin(struct js_thread *thread, const js_value *arguments)
     return NULL;
 }
 
-static js_value end(struct js_thread *thread, const js_value *arguments UNUSED)
+static js_value end(struct js_thread *thread, const js_value *)
 {
     calls_end(thread);
     return NULL;
 }
 
-static js_value unwound(struct js_thread *thread, const js_value *arguments UNUSED)
+static js_value unwound(struct js_thread *thread, const js_value *)
 {
     calls_end_all(thread);
     return NULL;
@@ -82,7 +82,7 @@ static js_value runs_module(struct js_thread *thread, const js_value *arguments)
     return NULL;
 }
 
-static js_value captured(struct js_thread *thread UNUSED, const js_value *arguments)
+static js_value captured(struct js_thread *, const js_value *arguments)
 {
     return heap_captured_objects(arguments[0]);
 }

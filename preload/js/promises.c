@@ -47,7 +47,7 @@ static struct ticket take_ticket(struct js_thread *thread, js_value promise)
     js_value context = v8_current_context(engine.isolate);
     js_value held = v8_get_private(promise, context, thread->promise_key);
     if (!held)
-        return (struct ticket){0};
+        return (struct ticket){};
     if (v8_is_object(held)) {
         js_value parent = v8_element(held, context, FORK_PARENT);
         bool rejected = parent && v8_promise_state(parent) == V8_REJECTED;

@@ -12,14 +12,11 @@
 #include "preload/js/promises.h"
 #include "preload/ring.h"
 
-_Thread_local struct engine engine;
+thread_local struct engine engine;
 
-extern const char hook_source[] __attribute__((visibility("hidden")));
-__asm__(".pushsection .rodata\n"
-        ".hidden hook_source\n"
-        "hook_source: .incbin \"preload/js/hook.js\"\n"
-        ".byte 0\n"
-        ".popsection");
+static const char hook_source[] = {
+#embed "hook.js"
+};
 
 const char *glibc_version(void) FROM_HOST("gnu_get_libc_version");
 
@@ -58,7 +55,7 @@ static void fall_back(const char *reason)
 static bool run_hook(struct js_thread *thread)
 {
     js_value natives = natives_create(thread), source, install, refusal;
-    if (!natives || napi_create_string_utf8(engine.env, hook_source, strlen(hook_source), &source) ||
+    if (!natives || napi_create_string_utf8(engine.env, hook_source, sizeof hook_source, &source) ||
         napi_run_script(engine.env, source, &install) || !heap_hide_script(install) ||
         napi_call_function(engine.env, natives, install, 1, &natives, &refusal)) {
         napi_get_and_clear_last_exception(engine.env, &refusal);
@@ -74,7 +71,7 @@ static bool run_hook(struct js_thread *thread)
     return !reason[0];
 }
 
-static js_value start_as_addon(napi_env env, js_value exports UNUSED)
+static js_value start_as_addon(napi_env env, js_value)
 {
     engine.env = env;
     struct js_thread *thread = js_thread;

@@ -8,8 +8,6 @@
 
 #include "preload/shim.h"
 
-#define UNUSED __attribute__((unused))
-
 typedef const uint64_t *js_value;
 typedef struct napi_env *napi_env;
 typedef struct napi_arguments *napi_arguments;
@@ -134,7 +132,7 @@ struct engine {
     v8_isolate isolate;
 };
 
-extern _Thread_local struct engine engine __attribute__((visibility("hidden")));
+extern thread_local struct engine engine __attribute__((visibility("hidden")));
 
 /* Copies as much of a string as fits, and ends it with a NUL. Anything else, NULL too, gives "". */
 static inline void js_text(js_value string, char *text, size_t size)

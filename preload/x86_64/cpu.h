@@ -1,7 +1,6 @@
 /* What the shim and the collector need to know about x86-64 at run time. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

@@ -15,7 +15,7 @@ static void read_comments(const struct example *example, const struct wording *w
     if (per_call_interpret(calls) == PER_CALL_RANKS)
         g_array_unref(per_call_ranked_lines(calls, wording));
     else
-        per_call_matching_runs(calls, &(int){0}, evidence);
+        per_call_matching_runs(calls, &(int){}, evidence);
     per_call_free(calls);
 }
 

@@ -4,7 +4,7 @@
 #include "cli/view/timeline.h"
 #include "tests/unit/made_up_trace.h"
 
-static inline bool ignore_span(void *context G_GNUC_UNUSED, const struct span *span G_GNUC_UNUSED)
+static inline bool ignore_span(void *, const struct span *)
 {
     return true;
 }
@@ -17,7 +17,7 @@ static inline void read_in_every_way(const uint8_t *bytes, size_t size)
     g_autoptr(TraceReader) reader = open_trace_bytes(bytes, size, NULL);
     if (!reader)
         return;
-    timeline_write_text(reader, &(struct timeline_options){0}, nowhere, NULL);
+    timeline_write_text(reader, &(struct timeline_options){}, nowhere, NULL);
     timeline_write_json(reader, &(struct span_filter){.shows_internal = true}, nowhere, NULL);
     trace_play(reader,
                &(struct playback_options){.from_ns = reader->end_ns, .consume = ignore_span, .queue_size = 4},

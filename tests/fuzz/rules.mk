@@ -10,6 +10,6 @@ $(FUZZ_TARGETS): %: %.o $(BUILD)/libcli.a
 fuzz-programs: $(FUZZ_TARGETS)
 
 fuzz: all ## fuzz our parsers under ASan and UBSan (FUZZ_OPTIONS go to libFuzzer; T picks targets)
-	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' \
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -g' \
 		SANITIZE='-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all' fuzz-programs
 	$(Q)NODE=$(NODE) tests/fuzz/run.sh $(BUILD) '$(T)' $(FUZZ_OPTIONS)

@@ -14,7 +14,7 @@ for program in docs/examples/order.js tests/programs/loop/family.js tests/progra
     read -r carry events < <(od -An -tu4 -j 76 -N 8 "$seed")
     tail -c +$((40 + 56 + carry + 1)) "$seed" | head -c "$events" | zstd -dc >"$corpus/trace_events/${seed##*/}"
 done
-cc -O2 -shared -fPIC -s -Wl,-z,noseparate-code -o "$corpus/sites/tiny_loop.so" -I. tests/fuzz/seeds/tiny_loop.c
+cc -std=gnu23 -O2 -shared -fPIC -s -Wl,-z,noseparate-code -o "$corpus/sites/tiny_loop.so" -I. tests/fuzz/seeds/tiny_loop.c
 
 passed=0 failed=0
 for source in tests/fuzz/*.c; do

@@ -2,7 +2,7 @@
 #include <stddef.h>
 #include <sys/epoll.h>
 
-int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout __attribute__((unused)))
+int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int)
 {
     return epoll_pwait(epfd, events, maxevents, 0, NULL);
 }

@@ -7,7 +7,7 @@
 int main(int argc, char **argv)
 {
     FILE *trace = argc == 2 ? fopen(argv[1], "rb") : NULL;
-    FILE *zstd = popen("zstd -dc", "w");
+    FILE *zstd = popen("zstd -dc", "w"); // NOLINT(bugprone-command-processor): a fixed command
     if (!trace || !zstd || fseek(trace, sizeof(struct trace_header), SEEK_SET) != 0)
         exit(1);
     for (struct chunk_header header; fread(&header, sizeof header, 1, trace) == 1;)

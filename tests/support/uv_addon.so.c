@@ -31,17 +31,17 @@ static void on_timer(uv_timer_t *handle)
     finish("timer", handle);
 }
 
-static void do_work(uv_work_t *request __attribute__((unused)))
+static void do_work(uv_work_t *)
 {
     uv_sleep(1);
 }
 
-static void on_work_done(uv_work_t *request __attribute__((unused)), int status)
+static void on_work_done(uv_work_t *, int status)
 {
     finish(status == 0 ? "work" : "failed", NULL);
 }
 
-void *napi_register_module_v1(void *env __attribute__((unused)), void *exports)
+void *napi_register_module_v1(void *, void *exports)
 {
     static uv_idle_t idle;
     static uv_prepare_t prepare;

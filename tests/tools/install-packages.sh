@@ -1,24 +1,21 @@
 #!/usr/bin/env bash
 # Usage: install-packages.sh GROUP...   (build, test)
-# Installs those Debian or Ubuntu packages of each group that are missing.
+# Installs those Debian or Ubuntu packages of each group that are missing. GCC 16 and Node 26 are taken as given.
 set -euo pipefail
 
 wanted=()
 for group; do
     case $group in
     build)
-        wanted+=(gcc libc6-dev pkg-config clang libbpf-dev libelf-dev libdw-dev libzstd-dev libzydis-dev
+        wanted+=(libc6-dev pkg-config clang-22 libbpf-dev libelf-dev libdw-dev libzstd-dev libzydis-dev
             libglib2.0-dev libjansson-dev libcmark-dev libncurses-dev libmicrohttpd-dev)
-        command -v node >/dev/null || wanted+=(nodejs)
         # Ubuntu ships bpftool with its kernel tools.
         if grep -qs '^ID=ubuntu' /etc/os-release; then wanted+=(linux-tools-generic); else wanted+=(bpftool); fi
         ;;
     test)
-        wanted+=(g++ libcmocka-dev libuv1-dev libjemalloc2 jq wrk tmux curl iproute2 procps util-linux bsdutils binutils
-            git time zsh zstd man-db dpkg-dev bpftrace prometheus chromium shellcheck clang-format clang-tidy)
-        command -v npm >/dev/null || wanted+=(npm)
-        # The sanitizer and fuzzer runtimes are a package of their own on Debian.
-        grep -qs '^ID=ubuntu' /etc/os-release || wanted+=(libclang-rt-dev)
+        wanted+=(libcmocka-dev libuv1-dev libjemalloc2 jq wrk tmux curl iproute2 procps util-linux bsdutils binutils
+            git time zsh zstd man-db dpkg-dev bpftrace prometheus chromium shellcheck clang-format-22 clang-tidy-22
+            libclang-rt-22-dev)
         ;;
     *) echo "unknown group: $group" >&2; exit 2 ;;
     esac

@@ -29,7 +29,7 @@ static uint64_t period_ms(const struct model *model, uint32_t threshold_ms, int 
     return cadence_period_ns(model, threshold_ms, (START_MS + elapsed_ms) * NS_PER_MS) / NS_PER_MS;
 }
 
-static void a_busy_loop_is_looked_at_when_it_would_become_suspect(void **state G_GNUC_UNUSED)
+static void a_busy_loop_is_looked_at_when_it_would_become_suspect(void **)
 {
     g_autoptr(Model) model = polling_loop(false);
     assert_int_equal(period_ms(model, 100, 0), 20);
@@ -40,7 +40,7 @@ static void a_busy_loop_is_looked_at_when_it_would_become_suspect(void **state G
     assert_int_equal(period_ms(model, 1000, 100), 20);
 }
 
-static void a_waiting_loop_is_calm_until_it_oversleeps(void **state G_GNUC_UNUSED)
+static void a_waiting_loop_is_calm_until_it_oversleeps(void **)
 {
     g_autoptr(Model) model = polling_loop(false);
     feed(model, (struct event){.type = EVENT_WAIT, .timeout_ms = 500});
@@ -48,7 +48,7 @@ static void a_waiting_loop_is_calm_until_it_oversleeps(void **state G_GNUC_UNUSE
     assert_int_equal(period_ms(model, 100, 530), 10);
 }
 
-static void ebpf_keeps_the_quick_pace(void **state G_GNUC_UNUSED)
+static void ebpf_keeps_the_quick_pace(void **)
 {
     g_autoptr(Model) model = polling_loop(true);
     assert_int_equal(period_ms(model, 100, 0), 10);

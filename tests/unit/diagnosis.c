@@ -257,9 +257,9 @@ static void with_no_look_a_socket_gets_a_bound_from_the_next_poll_only(void **st
     assert_string_equal(text, "tcp-read on fd 20, for at most 200 ms");
 }
 
-static void percentiles_are_within_a_sixteenth(void **state G_GNUC_UNUSED)
+static void percentiles_are_within_a_sixteenth(void **)
 {
-    struct histogram first_half = {0}, all = {0};
+    struct histogram first_half = {}, all = {};
     for (uint64_t us = 1; us <= 100000; us++)
         histogram_add(us <= 50000 ? &first_half : &all, us * NS_PER_US);
     histogram_merge(&all, &first_half);
@@ -287,7 +287,7 @@ static char *json_of(const GByteArray *file, uint32_t threshold_ms, bool ignores
     return text;
 }
 
-static void summarize_every_chunk(void *writer, uint32_t event_count G_GNUC_UNUSED, GByteArray *out)
+static void summarize_every_chunk(void *writer, uint32_t, GByteArray *out)
 {
     summary_write(writer, UINT32_MAX, out);
 }
@@ -311,7 +311,7 @@ static GByteArray *summarized_trace(const GArray *events)
     return file;
 }
 
-static void summaries_change_no_result(void **state G_GNUC_UNUSED)
+static void summaries_change_no_result(void **)
 {
     static const uint32_t thresholds_ms[] = {1, 10, 60, 200, 1000};
     for (uint32_t seed = 0; seed < 20; seed++) {
@@ -325,7 +325,7 @@ static void summaries_change_no_result(void **state G_GNUC_UNUSED)
     }
 }
 
-static void a_summary_stands_in_for_the_events(void **state G_GNUC_UNUSED)
+static void a_summary_stands_in_for_the_events(void **)
 {
     g_autoptr(GArray) events = make_up_events(1, 2000);
     g_autoptr(GByteArray) file = summarized_trace(events);

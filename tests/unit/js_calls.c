@@ -67,7 +67,7 @@ static void make_callback(struct js_maker *maker, int depth)
         make_event(&maker->base, MADE_UP_PID, type, CALLBACK_TCP_READ, 0);
     if (starts_unnamed)
         make_call(maker, EVENT_JS_RUNS, any_site(maker, false));
-    for (int left = one_in(&maker->base, 40) ? 150 : depth<1; left> 0 && depth < 2; left--)
+    for (int left = one_in(&maker->base, 40) ? 150 : depth < 1; left > 0 && depth < 2; left--)
         make_callback(maker, depth + 1);
     make_event(&maker->base, MADE_UP_PID, EVENT_END, type, 0);
 }
@@ -109,7 +109,7 @@ static char *list_second_half(uint32_t seed, uint32_t events_per_chunk, size_t q
     return g_string_free(text, FALSE);
 }
 
-static void every_chunk_has_the_names_that_it_needs(void **state G_GNUC_UNUSED)
+static void every_chunk_has_the_names_that_it_needs(void **)
 {
     for (uint32_t seed = 0; seed < SEEDS; seed++) {
         g_autofree char *expected = list_second_half(seed, G_MAXUINT32, 0);
@@ -121,7 +121,7 @@ static void every_chunk_has_the_names_that_it_needs(void **state G_GNUC_UNUSED)
 
 #define SITE_OF(text) js_site_from(&(struct event){.data = (text), .size = sizeof(text) - 1, .value = 1})
 
-static void a_modules_url_becomes_its_path(void **state G_GNUC_UNUSED)
+static void a_modules_url_becomes_its_path(void **)
 {
     assert_string_equal(SITE_OF("f\0file:///my%20app/a.mjs?v=2")->file, "/my app/a.mjs");
     assert_string_equal(SITE_OF("f\0/why?/100%.js")->file, "/why?/100%.js");
@@ -130,7 +130,7 @@ static void a_modules_url_becomes_its_path(void **state G_GNUC_UNUSED)
     assert_null(SITE_OF("\0")->function);
 }
 
-static void a_malformed_site_is_refused(void **state G_GNUC_UNUSED)
+static void a_malformed_site_is_refused(void **)
 {
     static const char too_long[JS_MAX_FUNCTION_SIZE + JS_MAX_FILE_SIZE + 2];
     assert_null(SITE_OF(""));

@@ -126,7 +126,7 @@ static inline uint64_t made_up_code(struct made_up_heap *heap, int kind, v8_valu
 
 static inline void made_up_heap_build(struct made_up_heap *heap)
 {
-    *heap = (struct made_up_heap){0};
+    *heap = (struct made_up_heap){};
     uint64_t root = PLACE(heap, 0); /* the isolate is at HEAP_BASE */
     v8_value script = made_up_script(heap);
     /* Bytecodes 0 and 4 stand at offsets 46 and 48 in the source; the first has a prefix. */
@@ -159,13 +159,12 @@ static inline void made_up_heap_build(struct made_up_heap *heap)
     heap->frames[1] = (struct machine_frame){baseline + 20, sp, sp + 40};
 }
 
-static inline bool is_made_up(void *context G_GNUC_UNUSED, uint64_t address)
+static inline bool is_made_up(void *, uint64_t address)
 {
     return address - HEAP_BASE < HEAP_WORDS * V8_WORD;
 }
 
-static inline void keep_frame(void *sample, const struct stack_frame *frame,
-                              const struct v8_script *script G_GNUC_UNUSED)
+static inline void keep_frame(void *sample, const struct stack_frame *frame, const struct v8_script *)
 {
     stack_sample_add(sample, frame);
 }
@@ -177,9 +176,9 @@ static inline struct stack_sample *made_up_heap_sample(const struct made_up_heap
     struct stack_sample *sample = stack_sample_new();
     struct stack_copy memory = stack_copy_of(HEAP_BASE, heap->words, sizeof heap->words, NULL);
     struct v8_build build = {.bytecode_sizes = {bytecode_sizes, 3}};
-    struct v8_code_hints hints = {0};
-    struct registers registers = {0};
-    struct v8_owner_hints owners = {0};
+    struct v8_code_hints hints = {};
+    struct registers registers = {};
+    struct v8_owner_hints owners = {};
     struct v8_walk walk = {.build = &build,
                            .heap = {layout, &memory.memory},
                            .scripts = v8_scripts_new(),
@@ -193,7 +192,7 @@ static inline struct stack_sample *made_up_heap_sample(const struct made_up_heap
                            .context = sample};
     for (size_t i = 0; i < G_N_ELEMENTS(heap->frames); i++)
         v8_name_frame(&walk, &heap->frames[i]);
-    struct progress_counters counters = {0};
+    struct progress_counters counters = {};
     if (progress_find(&walk.heap, HEAP_BASE, walk.outermost_closure, &counters))
         sample->progress = progress_read(&memory.memory, &counters);
     v8_scripts_free(walk.scripts);

@@ -131,8 +131,7 @@ static inline GArray *make_up_events(uint32_t seed, size_t count)
     return maker.events;
 }
 
-static inline void append_chunk(void *file, const struct chunk_header *header G_GNUC_UNUSED,
-                                const GByteArray *bytes)
+static inline void append_chunk(void *file, const struct chunk_header *, const GByteArray *bytes)
 {
     g_byte_array_append(file, bytes->data, bytes->len);
 }

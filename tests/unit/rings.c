@@ -85,7 +85,7 @@ static void read_numbered(struct ring_reader *reader, struct tally *tally, uint6
     }
 }
 
-static void each_reader_gets_every_event_or_counts_it_lost(void **state G_GNUC_UNUSED)
+static void each_reader_gets_every_event_or_counts_it_lost(void **)
 {
     for (int seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -93,7 +93,7 @@ static void each_reader_gets_every_event_or_counts_it_lost(void **state G_GNUC_U
         uint64_t written = 0;
         write_numbered(written++);
         g_autofree struct ring_reader *keen = first_ring(&map), *lazy = first_ring(&map);
-        struct tally keen_tally = {0}, lazy_tally = {0};
+        struct tally keen_tally = {}, lazy_tally = {};
         for (int round = 0; round < 2000; round++) {
             for (int burst = g_rand_int_range(random, 0, 60); burst--;)
                 write_numbered(written++);
@@ -106,7 +106,7 @@ static void each_reader_gets_every_event_or_counts_it_lost(void **state G_GNUC_U
     }
 }
 
-static void quick_events_of_every_size_stay_inside_their_blocks(void **state G_GNUC_UNUSED)
+static void quick_events_of_every_size_stay_inside_their_blocks(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     start_afresh(RING_POOL);
@@ -126,7 +126,7 @@ static void quick_events_of_every_size_stay_inside_their_blocks(void **state G_G
     }
 }
 
-static void a_reader_makes_the_pages_that_a_busy_writer_will_need(void **state G_GNUC_UNUSED)
+static void a_reader_makes_the_pages_that_a_busy_writer_will_need(void **)
 {
     start_afresh(RING_MAIN);
     g_free(shim.arena);
@@ -151,7 +151,7 @@ static void a_reader_makes_the_pages_that_a_busy_writer_will_need(void **state G
 static _Atomic uint64_t hot_count;
 static _Atomic bool stays_hot;
 
-static void *write_hotly(void *context G_GNUC_UNUSED)
+static void *write_hotly(void *)
 {
     ring_writer.ring_class = RING_POOL;
     for (uint64_t number = 0; stays_hot; atomic_store_explicit(&hot_count, ++number, memory_order_release))
@@ -159,7 +159,7 @@ static void *write_hotly(void *context G_GNUC_UNUSED)
     return NULL;
 }
 
-static void nothing_is_torn_while_the_writer_laps(void **state G_GNUC_UNUSED)
+static void nothing_is_torn_while_the_writer_laps(void **)
 {
     start_afresh(RING_POOL);
     numbered_event(0);
@@ -168,12 +168,12 @@ static void nothing_is_torn_while_the_writer_laps(void **state G_GNUC_UNUSED)
     while (!hot_count)
         g_thread_yield();
     g_autofree struct ring_reader *live = first_ring(&map);
-    struct tally tally = {0};
+    struct tally tally = {};
     for (int round = 0; round < 300 || hot_count < 3000000; round++) {
         read_numbered(live, &tally, 1000);
         g_autoptr(ArenaCopy) copy = arena_copy_new(&map, false);
         g_autofree struct ring_reader *copied = first_ring(&copy->map);
-        read_numbered(copied, &(struct tally){0}, UINT64_MAX);
+        read_numbered(copied, &(struct tally){}, UINT64_MAX);
     }
     stays_hot = false;
     g_thread_join(writer);
@@ -249,8 +249,7 @@ static void count_event(struct recorder_part *part, const struct event *event)
     }
 }
 
-static void count_span(void *context, const struct model_thread *thread G_GNUC_UNUSED,
-                       const struct span *span)
+static void count_span(void *context, const struct model_thread *, const struct span *span)
 {
     struct replay *replay = context;
     replay->idle_ns += span->type == SPAN_WAIT ? span->dur_ns : 0;
@@ -276,7 +275,7 @@ static void assert_near(uint64_t actual, uint64_t expected, uint64_t slack)
     assert_in_range(actual, expected - slack, expected + slack);
 }
 
-static void every_stall_outlives_the_fast_ring_and_the_totals_add_up(void **state G_GNUC_UNUSED)
+static void every_stall_outlives_the_fast_ring_and_the_totals_add_up(void **)
 {
     for (int seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -307,7 +306,7 @@ static void every_stall_outlives_the_fast_ring_and_the_totals_add_up(void **stat
     }
 }
 
-static void an_endless_stall_keeps_its_start_in_little_room(void **state G_GNUC_UNUSED)
+static void an_endless_stall_keeps_its_start_in_little_room(void **)
 {
     start_loop();
     begin_turn(NS_PER_S);
@@ -323,13 +322,13 @@ static void an_endless_stall_keeps_its_start_in_little_room(void **state G_GNUC_
     }
 }
 
-static void late_threads_get_rings_and_no_two_overlap(void **state G_GNUC_UNUSED)
+static void late_threads_get_rings_and_no_two_overlap(void **)
 {
     start_afresh(RING_MAIN);
     emit(EVENT_PHASE, PHASE_MAIN, 0, 0);
     for (int worker = 0; worker < 400; worker++) {
         ring_writer = (struct ring_writer){.ring_class = RING_WORKER};
-        keeper = (struct keeper){0};
+        keeper = (struct keeper){};
         emit(EVENT_PHASE, PHASE_MAIN, 0, 0);
         assert_true(ring_writer.ring || worker >= 32);
     }
@@ -342,7 +341,7 @@ static void late_threads_get_rings_and_no_two_overlap(void **state G_GNUC_UNUSED
     assert_true(end <= shim.arena_blocks);
 }
 
-static void a_file_that_is_cut_short_reads_as_empty(void **state G_GNUC_UNUSED)
+static void a_file_that_is_cut_short_reads_as_empty(void **)
 {
     start_afresh(RING_POOL);
     shim.arena->magic = ARENA_MAGIC;

@@ -32,15 +32,15 @@ static double run(struct loop *loop, int turns, int busy_ms, int idle_ms)
     return samples;
 }
 
-static void a_healthy_loop_is_never_sampled(void **state G_GNUC_UNUSED)
+static void a_healthy_loop_is_never_sampled(void **)
 {
-    struct loop loop = {0};
+    struct loop loop = {};
     assert_true(run(&loop, 1000, 3, 1) + run(&loop, 100, 15, 15) + run(&loop, 1, 0, 5000) == 0);
 }
 
-static void a_stall_just_over_the_threshold_gets_enough(void **state G_GNUC_UNUSED)
+static void a_stall_just_over_the_threshold_gets_enough(void **)
 {
-    struct loop loop = {0};
+    struct loop loop = {};
     assert_in_range(run(&loop, 1, 101, 100), 15, 20);
     /* Also where turns that are long, but not too long, have made the sampler wait. */
     run(&loop, 20, 40, 40);
@@ -48,16 +48,16 @@ static void a_stall_just_over_the_threshold_gets_enough(void **state G_GNUC_UNUS
     assert_in_range(run(&loop, 1, 101, 100), 8, 12);
 }
 
-static void a_long_stall_backs_off(void **state G_GNUC_UNUSED)
+static void a_long_stall_backs_off(void **)
 {
-    struct loop loop = {0};
+    struct loop loop = {};
     assert_in_range(run(&loop, 1, 600000, 0), 500, 2000);
     assert_int_equal(loop.pace.reason, SAMPLE_STALL);
 }
 
-static void habitual_stalls_get_fewer_until_the_loop_has_been_calm(void **state G_GNUC_UNUSED)
+static void habitual_stalls_get_fewer_until_the_loop_has_been_calm(void **)
 {
-    struct loop loop = {0};
+    struct loop loop = {};
     assert_in_range(run(&loop, 1, 300, 100), 35, 40);
     run(&loop, 10, 300, 100);
     assert_in_range(run(&loop, 1, 300, 100), 12, 16);
@@ -66,13 +66,13 @@ static void habitual_stalls_get_fewer_until_the_loop_has_been_calm(void **state 
     assert_in_range(run(&loop, 1, 300, 100), 35, 40);
 }
 
-static void a_loop_that_is_full_of_real_work_is_sampled_lightly(void **state G_GNUC_UNUSED)
+static void a_loop_that_is_full_of_real_work_is_sampled_lightly(void **)
 {
     struct loop loop = {.turns_per_ms = 1};
     assert_in_range(run(&loop, 2000, 1, 0), 90, 100);
 }
 
-static void spinning_backs_off_even_if_it_comes_and_goes(void **state G_GNUC_UNUSED)
+static void spinning_backs_off_even_if_it_comes_and_goes(void **)
 {
     struct loop loop = {.turns_per_ms = 500};
     assert_in_range(run(&loop, 800, 1, 0), 300, 500);

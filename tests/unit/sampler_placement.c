@@ -11,7 +11,7 @@ enum {
 
 static void *take_steps(void *steps)
 {
-    struct sampler_placement placement = {0};
+    struct sampler_placement placement = {};
     for (struct step *step = steps; step < (struct step *)steps + STEPS; step++) {
         sampler_placement_avoid(&placement, &step->busy);
         sched_getaffinity(0, sizeof step->result, &step->result);
@@ -19,7 +19,7 @@ static void *take_steps(void *steps)
     return NULL;
 }
 
-static void a_busy_cpu_is_avoided_unless_all_are_busy(void **state G_GNUC_UNUSED)
+static void a_busy_cpu_is_avoided_unless_all_are_busy(void **)
 {
     cpu_set_t all, others, after;
     assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);

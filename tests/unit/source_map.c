@@ -23,7 +23,7 @@ static void assert_maps(const char *json, int line, int column, const char *expe
     assert_string_equal(actual, expected);
 }
 
-static void a_place_maps_by_the_segment_that_it_is_in(void **state G_GNUC_UNUSED)
+static void a_place_maps_by_the_segment_that_it_is_in(void **)
 {
     assert_maps("{" BODY "}", 1, 4, "load /app/a.ts:1:1");
     assert_maps("{" BODY "}", 1, 5, "t app.js:1:5");
@@ -34,7 +34,7 @@ static void a_place_maps_by_the_segment_that_it_is_in(void **state G_GNUC_UNUSED
     assert_maps("{" BODY "}", 0, 0, "t app.js:0:0");
 }
 
-static void maps_as_tools_really_write_them_are_read(void **state G_GNUC_UNUSED)
+static void maps_as_tools_really_write_them_are_read(void **)
 {
     assert_maps("\xef\xbb\xbf{\r\n" BODY "\r\n}\r\n", 1, 1, "load /app/a.ts:1:1");
     assert_maps(")]}'\n{" BODY "}", 1, 1, "load /app/a.ts:1:1");
@@ -48,7 +48,7 @@ static void maps_as_tools_really_write_them_are_read(void **state G_GNUC_UNUSED)
     assert_maps(sections, 8, 3, "t webpack://app/b.ts:16:2");
 }
 
-static void every_segment_of_a_long_line_is_found(void **state G_GNUC_UNUSED)
+static void every_segment_of_a_long_line_is_found(void **)
 {
     g_autoptr(GString) json = g_string_new("{\"version\":3,\"sources\":[\"a.ts\"],\"mappings\":\"AAAA");
     for (int i = 1; i < 2000; i++)
@@ -68,7 +68,7 @@ static void assert_refused(const char *json, const char *why)
     assert_non_null(strstr(error->message, why));
 }
 
-static void a_bad_map_is_refused_with_its_cause(void **state G_GNUC_UNUSED)
+static void a_bad_map_is_refused_with_its_cause(void **)
 {
     assert_refused("", "not valid JSON");
     assert_refused("{" BODY, "not valid JSON");
@@ -77,7 +77,7 @@ static void a_bad_map_is_refused_with_its_cause(void **state G_GNUC_UNUSED)
     assert_refused("{\"version\":3,\"sources\":[],\"mappings\":\"AAA!\"}", "malformed");
 }
 
-static void sources_do_not_count_towards_the_limit(void **state G_GNUC_UNUSED)
+static void sources_do_not_count_towards_the_limit(void **)
 {
     g_autofree char *filler = g_strnfill(SOURCE_MAP_MAX_SIZE + (1 << 20), 'x');
     g_autofree char *with_sources = g_strconcat("{\"sourcesContent\":[\"", filler, "\"]," BODY "}", NULL);

@@ -16,13 +16,13 @@ static GByteArray *example(void)
     sample->state = THREAD_IN_SYSCALL;
     sample->descriptor = "pipe:[7]";
     sample->progress.microtasks = 300;
-    stack_sample_add(sample, &(struct stack_frame){0});
+    stack_sample_add(sample, &(struct stack_frame){});
     stack_sample_add(
         sample, &(struct stack_frame){FRAME_JS, 1, {"bad\xff", "a.ts", 3, 4}, {"a", "a.js", 1, 900}, 1, 880});
     return encoded(sample);
 }
 
-static void a_sample_survives_being_stored(void **state G_GNUC_UNUSED)
+static void a_sample_survives_being_stored(void **)
 {
     g_autoptr(GByteArray) bytes = example();
     g_autoptr(StackSample) sample = stack_sample_decode(bytes->data, bytes->len);
@@ -34,7 +34,7 @@ static void a_sample_survives_being_stored(void **state G_GNUC_UNUSED)
 }
 
 /* These bytes must mean the same to every later version. */
-static void fields_and_values_of_a_later_version_are_skipped(void **state G_GNUC_UNUSED)
+static void fields_and_values_of_a_later_version_are_skipped(void **)
 {
     static const uint8_t bytes[] = {100, 9, 101, 2, 'h', 'i', 14, 99, 6, 42, 1, 5, 0, 1, 5, 1, 'f'};
     g_autoptr(StackSample) sample = stack_sample_decode(bytes, sizeof bytes);
@@ -44,7 +44,7 @@ static void fields_and_values_of_a_later_version_are_skipped(void **state G_GNUC
     assert_string_equal(stack_sample_frame(sample, 0)->at.function, "f");
 }
 
-static void damaged_bytes_are_refused_or_give_a_sample_that_can_be_stored_again(void **state G_GNUC_UNUSED)
+static void damaged_bytes_are_refused_or_give_a_sample_that_can_be_stored_again(void **)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(11);
     int refused = 0;
@@ -66,17 +66,17 @@ static void damaged_bytes_are_refused_or_give_a_sample_that_can_be_stored_again(
     assert_in_range(refused, 1, 4999);
 }
 
-static void frames_past_the_limit_mark_the_sample(void **state G_GNUC_UNUSED)
+static void frames_past_the_limit_mark_the_sample(void **)
 {
     g_autoptr(StackSample) sample = stack_sample_new();
     for (int i = 0; i <= STACK_MAX_FRAMES; i++) {
         assert_false(sample->truncated);
-        stack_sample_add(sample, &(struct stack_frame){0});
+        stack_sample_add(sample, &(struct stack_frame){});
     }
     assert_true(sample->truncated && sample->frames->len == STACK_MAX_FRAMES);
 }
 
-static void native_names_are_demangled_and_short(void **state G_GNUC_UNUSED)
+static void native_names_are_demangled_and_short(void **)
 {
     static const char *const cases[][2] = {
         {"uv__io_poll.part.0", "uv__io_poll"},

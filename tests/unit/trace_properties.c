@@ -30,12 +30,12 @@ static void expect_next(void *cursor, const struct event *actual)
     assert_memory_equal(actual->data, expected->data, actual->size);
 }
 
-static void any_events_survive_a_write_and_a_read(void **state G_GNUC_UNUSED)
+static void any_events_survive_a_write_and_a_read(void **)
 {
     static const char text[] = "some bytes\0that an event may carry\xff";
     static struct event events[EVENTS];
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    struct event_encoder encoder = {0};
+    struct event_encoder encoder = {};
     for (int round = 0; round < SEEDS; round++) {
         for (struct event *event = events; event < events + EVENTS; event++) {
             *event = (struct event){.time_ns = any_size(random),
@@ -93,7 +93,7 @@ static char *list(const GByteArray *file, struct playback_options options, uint6
     return g_string_free(listing.text, FALSE);
 }
 
-static void chunks_windows_and_a_short_queue_change_no_span(void **state G_GNUC_UNUSED)
+static void chunks_windows_and_a_short_queue_change_no_span(void **)
 {
     for (uint32_t seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GArray) events = make_up_events(seed, EVENTS);
@@ -104,7 +104,7 @@ static void chunks_windows_and_a_short_queue_change_no_span(void **state G_GNUC_
         const uint64_t windows[][2] = {{0, UINT64_MAX}, {third_ns, half_ns}, {half_ns, UINT64_MAX}};
         for (size_t i = 0; i < G_N_ELEMENTS(windows); i++) {
             uint64_t from_ns = windows[i][0], to_ns = windows[i][1];
-            g_autofree char *expected = list(whole, (struct playback_options){0}, from_ns, to_ns);
+            g_autofree char *expected = list(whole, (struct playback_options){}, from_ns, to_ns);
             g_autofree char *actual =
                 list(chunked,
                      (struct playback_options){.from_ns = from_ns, .to_ns = to_ns, .queue_size = SMALL_QUEUE},
@@ -146,7 +146,7 @@ static bool audit_span(void *context, const struct span *span)
 
 static uint64_t audit_trace(struct trace_reader *reader)
 {
-    struct audit audit = {0};
+    struct audit audit = {};
     assert_true(
         trace_play(reader, &(struct playback_options){.consume = audit_span, .context = &audit}, NULL));
     for (size_t i = 0; audit.spans && i < MADE_UP_LOOPS; i++)
@@ -154,7 +154,7 @@ static uint64_t audit_trace(struct trace_reader *reader)
     return audit.spans;
 }
 
-static void spans_nest_and_phases_add_up_to_the_wall_time(void **state G_GNUC_UNUSED)
+static void spans_nest_and_phases_add_up_to_the_wall_time(void **)
 {
     for (uint32_t seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GArray) events = make_up_events(seed, EVENTS);
@@ -165,7 +165,7 @@ static void spans_nest_and_phases_add_up_to_the_wall_time(void **state G_GNUC_UN
     }
 }
 
-static void any_prefix_of_a_trace_opens_and_is_marked_as_cut_short(void **state G_GNUC_UNUSED)
+static void any_prefix_of_a_trace_opens_and_is_marked_as_cut_short(void **)
 {
     g_autoptr(GArray) events = make_up_events(7, 400);
     g_autoptr(GByteArray) file = trace_bytes_of(events, SMALL_CHUNK);
@@ -181,11 +181,11 @@ static void any_prefix_of_a_trace_opens_and_is_marked_as_cut_short(void **state 
     assert_true(most_spans > 200);
 }
 
-static void a_flipped_bit_is_an_error_or_changes_nothing(void **state G_GNUC_UNUSED)
+static void a_flipped_bit_is_an_error_or_changes_nothing(void **)
 {
     g_autoptr(GArray) events = make_up_events(9, 400);
     g_autoptr(GByteArray) file = trace_bytes_of(events, SMALL_CHUNK);
-    g_autofree char *expected = list(file, (struct playback_options){0}, 0, UINT64_MAX);
+    g_autofree char *expected = list(file, (struct playback_options){}, 0, UINT64_MAX);
     for (size_t at = 0; at < file->len; at++) {
         file->data[at] ^= 1 << at % 8;
         g_autoptr(GError) error = NULL;

@@ -8,7 +8,7 @@
 
 #define ASSERT_AT(constant, type, field) assert_int_equal(constant, offsetof(type, field))
 
-static void loop_fields(void **state G_GNUC_UNUSED)
+static void loop_fields(void **)
 {
     ASSERT_AT(LOOP_ACTIVE_HANDLES, uv_loop_t, active_handles);
     ASSERT_AT(LOOP_ACTIVE_REQUESTS, uv_loop_t, active_reqs);
@@ -30,7 +30,7 @@ static void loop_fields(void **state G_GNUC_UNUSED)
     ASSERT_AT(LOOP_CHILD_WATCHER, uv_loop_t, child_watcher);
 }
 
-static void handle_fields(void **state G_GNUC_UNUSED)
+static void handle_fields(void **)
 {
     ASSERT_AT(HANDLE_LOOP, uv_handle_t, loop);
     ASSERT_AT(HANDLE_TYPE, uv_handle_t, type);
@@ -63,7 +63,7 @@ static void handle_fields(void **state G_GNUC_UNUSED)
     ASSERT_AT(UDP_FD, uv_udp_t, io_watcher.fd);
 }
 
-static void request_fields(void **state G_GNUC_UNUSED)
+static void request_fields(void **)
 {
     ASSERT_AT(REQUEST_TYPE, uv_req_t, type);
     ASSERT_AT(WRITE_CB, uv_write_t, cb);
@@ -86,7 +86,7 @@ static void request_fields(void **state G_GNUC_UNUSED)
     ASSERT_AT(WORK_DONE, struct uv__work, done);
 }
 
-static void type_codes(void **state G_GNUC_UNUSED)
+static void type_codes(void **)
 {
     static const int pairs[][2] = {
         {TYPE_ASYNC, UV_ASYNC},

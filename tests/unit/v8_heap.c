@@ -13,7 +13,7 @@ static void assert_frame(const struct stack_sample *sample, size_t index, const 
     assert_string_equal(actual, expected);
 }
 
-static void frames_are_named_through_every_kind_of_string_and_a_moved_closure(void **state G_GNUC_UNUSED)
+static void frames_are_named_through_every_kind_of_string_and_a_moved_closure(void **)
 {
     static struct made_up_heap heap;
     made_up_heap_build(&heap);
@@ -25,7 +25,7 @@ static void frames_are_named_through_every_kind_of_string_and_a_moved_closure(vo
     assert_true(sample->progress.known);
 }
 
-static void a_frame_whose_closure_is_gone_is_named_by_its_code(void **state G_GNUC_UNUSED)
+static void a_frame_whose_closure_is_gone_is_named_by_its_code(void **)
 {
     static struct made_up_heap heap;
     made_up_heap_build(&heap);
@@ -35,7 +35,7 @@ static void a_frame_whose_closure_is_gone_is_named_by_its_code(void **state G_GN
     assert_frame(sample, 2, "outer /a b.js:4:17 named at 4:1");
 }
 
-static void searches_in_vain_stop_until_time_has_passed(void **state G_GNUC_UNUSED)
+static void searches_in_vain_stop_until_time_has_passed(void **)
 {
     static struct made_up_heap heap;
     static struct v8_owner_hints hints;
@@ -53,7 +53,7 @@ static void searches_in_vain_stop_until_time_has_passed(void **state G_GNUC_UNUS
     assert_int_equal(v8_bytecode_owner(&v8, &hints, HEAP_BASE, bytecode), outer);
 }
 
-static void damage_never_yields_a_place_outside_the_script(void **state G_GNUC_UNUSED)
+static void damage_never_yields_a_place_outside_the_script(void **)
 {
     static struct made_up_heap heap;
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
@@ -69,7 +69,7 @@ static void damage_never_yields_a_place_outside_the_script(void **state G_GNUC_U
     }
 }
 
-static void a_string_that_contains_itself_is_refused(void **state G_GNUC_UNUSED)
+static void a_string_that_contains_itself_is_refused(void **)
 {
     static struct made_up_heap heap;
     v8_value cons = OBJECT(&heap, 41, SMI(100), 0, 0);

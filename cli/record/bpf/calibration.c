@@ -19,7 +19,7 @@ enum {
 };
 
 /* The first object is the executable. */
-static int to_file_offset(struct dl_phdr_info *object, size_t size G_GNUC_UNUSED, void *place)
+static int to_file_offset(struct dl_phdr_info *object, size_t, void *place)
 {
     uint64_t *address = place;
     for (int i = 0; i < object->dlpi_phnum; i++) {

@@ -5,13 +5,14 @@
 #include "cli/base/clock.h"
 
 /* A burst may use up the share of this much time at once. */
-static const uint64_t BURST_NS = 250 * NS_PER_MS;
-static const uint64_t FIRST_HOLD_NS = 500 * NS_PER_MS, LONGEST_HOLD_NS = 32 * NS_PER_S;
+static constexpr uint64_t BURST_NS = 250 * NS_PER_MS;
+static constexpr uint64_t FIRST_HOLD_NS = 500 * NS_PER_MS;
+static constexpr uint64_t LONGEST_HOLD_NS = 32 * NS_PER_S;
 
 /* Leaves room for the collector's own work, and for error in the cost of a hit. */
-static const double AIM = 0.8;
+static constexpr double AIM = 0.8;
 /* A process that is mostly idle has time to spare. */
-static const double LEAST_ACTIVITY = 0.25;
+static constexpr double LEAST_ACTIVITY = 0.25;
 
 void governor_start(struct governor *governor, double max_overhead_percent, uint64_t now_ns)
 {

@@ -1,8 +1,6 @@
 /* Chooses the level that keeps the probes on one process within their share of its time. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "bpf/probe.h"
 
 struct governor {

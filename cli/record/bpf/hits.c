@@ -4,7 +4,7 @@
 #include "cli/record/bpf/traced.h"
 
 /* uv__io_poll keeps 1,024 epoll events on its stack, so what it calls runs at least this far down. */
-static const uint64_t POLL_FRAME_SIZE = 1024 * 12;
+static constexpr uint64_t POLL_FRAME_SIZE = 1024 * 12;
 
 static struct event event_of(const struct hit *hit, enum event_type type)
 {
@@ -39,7 +39,7 @@ void hits_end_wait(struct traced *process, struct traced_thread *thread, uint64_
         hits_tell_wait(process, thread);
         emit_mark(process, thread, EVENT_END, EVENT_WAIT, MAX(time_ns, thread->wait.time_ns));
     }
-    thread->wait = (struct event){0};
+    thread->wait = (struct event){};
 }
 
 void hits_forget(struct traced_thread *thread)
@@ -48,7 +48,7 @@ void hits_forget(struct traced_thread *thread)
     thread->runs = 0;
     thread->marked_phase = PHASE_UNKNOWN;
     thread->is_outside_loop = false;
-    thread->wait = (struct event){0};
+    thread->wait = (struct event){};
 }
 
 static struct open_callback *open_callback(struct traced_thread *thread)

@@ -116,7 +116,7 @@ static int attach_request(struct links *links, const struct link_request *reques
     return 0;
 }
 
-static void close_now(void *fd_plus_one, void *unused G_GNUC_UNUSED)
+static void close_now(void *fd_plus_one, void *)
 {
     close(GPOINTER_TO_INT(fd_plus_one) - 1);
 }
@@ -147,7 +147,7 @@ void links_close(struct links *links)
     g_atomic_rc_box_release_full(links, clear_links);
 }
 
-static void attach_all(void *data, void *unused G_GNUC_UNUSED)
+static void attach_all(void *data, void *)
 {
     struct links *links = data;
     int result = 0;

@@ -5,7 +5,8 @@
 #include "cli/target/process.h"
 #include "preload/uv_layout.h"
 
-static const uint64_t FINEST_STEP_NS = 5 * NS_PER_MS, TOTALS_PERIOD_NS = 100 * NS_PER_MS;
+static constexpr uint64_t FINEST_STEP_NS = 5 * NS_PER_MS;
+static constexpr uint64_t TOTALS_PERIOD_NS = 100 * NS_PER_MS;
 
 static bool is_waiting(const struct look *look)
 {

@@ -28,7 +28,7 @@ static int pass_hit(void *context, void *data, size_t size)
     return 0;
 }
 
-static int pass_exec(void *context, void *data, size_t size G_GNUC_UNUSED)
+static int pass_exec(void *context, void *data, size_t)
 {
     const struct programs_options *options = context;
     options->on_exec(options->context, *(const uint32_t *)data);

@@ -14,7 +14,7 @@ enum {
     MOST_IDENTITIES = 4096,
 };
 
-static const int64_t BRIEF_WAIT_NS = 10 * NS_PER_MS;
+static constexpr int64_t BRIEF_WAIT_NS = 10 * NS_PER_MS;
 
 struct bpf_source {
     struct recorder_part part;
@@ -44,7 +44,7 @@ static void on_exec(void *context, uint32_t pid)
     source->options.on_exec(source->options.context, pid);
 }
 
-static void read_execs(void *context, int fd G_GNUC_UNUSED)
+static void read_execs(void *context, int)
 {
     programs_read_execs(((struct bpf_source *)context)->probing.programs);
 }
@@ -83,7 +83,7 @@ static void collect(struct recorder_part *part, uint64_t horizon_ns)
     recorder_merge(source->probing.recorder, &source->stream);
 }
 
-static void drop_delivered(struct recorder_part *part, uint64_t horizon_ns G_GNUC_UNUSED)
+static void drop_delivered(struct recorder_part *part, uint64_t)
 {
     struct bpf_source *source = (struct bpf_source *)part;
     GArray *events = source->probing.events;

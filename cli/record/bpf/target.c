@@ -11,8 +11,10 @@ enum {
     HITS_A_TURN = 2,
 };
 
-static const uint64_t CALM_LOOK_NS = 100 * NS_PER_MS, ESTIMATE_NS = 300 * NS_PER_MS,
-                      SEARCH_NS = 500 * NS_PER_MS, WEIGH_NS = 100 * NS_PER_MS;
+static constexpr uint64_t CALM_LOOK_NS = 100 * NS_PER_MS;
+static constexpr uint64_t ESTIMATE_NS = 300 * NS_PER_MS;
+static constexpr uint64_t SEARCH_NS = 500 * NS_PER_MS;
+static constexpr uint64_t WEIGH_NS = 100 * NS_PER_MS;
 
 #define FOR_THREADS(thread, target)                                                                          \
     g_autoptr(GList) thread##_list = g_hash_table_get_values((target)->process.threads);                     \

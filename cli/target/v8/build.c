@@ -19,7 +19,7 @@ static struct v8_bytecode_sizes find_bytecode_sizes(const struct binary *binary)
         if (second)
             return (struct v8_bytecode_sizes){table, second - table};
     }
-    return (struct v8_bytecode_sizes){0};
+    return (struct v8_bytecode_sizes){};
 }
 
 /* SetIdle touches two fields of the isolate, and the later one is its state. */

@@ -232,7 +232,7 @@ bool v8_name_frame(struct v8_walk *walk, const struct machine_frame *frame)
         if (!find_frame_owner(walk, frame, &slots, is_js ? 2 : MAX_FRAMELESS_WORDS, &place)) {
             if (is_js)
                 return false;
-            place = (struct place){0};
+            place = (struct place){};
         }
     }
 

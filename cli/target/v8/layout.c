@@ -73,7 +73,7 @@ static int value_at(const struct elf_image *image, uint64_t address)
 
 bool v8_layout_is_in(const struct elf_image *image)
 {
-    return elf_image_next_symbol(image, SYMBOLS_EXPORTED, prefix, &(size_t){0}, &(struct elf_symbol){0});
+    return elf_image_next_symbol(image, SYMBOLS_EXPORTED, prefix, &(size_t){}, &(struct elf_symbol){});
 }
 
 bool v8_layout_read(const struct elf_image *image, struct v8_layout *layout, GError **error)

@@ -74,7 +74,7 @@ struct js_progress progress_read(struct memory *memory, const struct progress_co
     uint64_t microtasks;
     if (!memory->read(memory, counters->async_ids, ids, sizeof ids) ||
         !memory->read(memory, counters->microtasks, &microtasks, sizeof microtasks))
-        return (struct js_progress){0};
+        return (struct js_progress){};
     return (struct js_progress){
         .known = true,
         .async_id = whole_number(ids[EXECUTION_ASYNC_ID]),

@@ -203,7 +203,7 @@ struct call_facts code_call_facts(const struct code *code, const struct function
     struct machine machine = {.memory = memory};
     run_up_to(code, function, index, &machine);
 
-    struct call_facts facts = {0};
+    struct call_facts facts = {};
     for (size_t i = 0; i < G_N_ELEMENTS(arguments); i++) {
         const struct value *argument = register_of(&machine, arguments[i]);
         facts.constants[i] = argument->unknown == CONSTANT ? argument->offset : 0;

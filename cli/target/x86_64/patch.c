@@ -68,7 +68,7 @@ static void put_hook(struct assembler *out, enum flow flow)
 {
     PUT(out, 0x49, 0xbb); /* mov r11, HOOK */
     out->patch->hook_at = out->size;
-    put(out, &(uint64_t){0}, sizeof(uint64_t));
+    put(out, &(uint64_t){}, sizeof(uint64_t));
     PUT(out, 0x41, 0xff, flow == FLOW_CALL ? 0xd3 : 0xe3); /* call or jmp r11 */
 }
 

@@ -3,15 +3,21 @@
 #include "cli/view/export/findings.h"
 #include "cli/view/export/page_spans.h"
 
-#define EMBED(name, files)                                                                                   \
-    extern const char(name)[];                                                                               \
-    __asm__(".pushsection .rodata\n" #name ":\n" files ".byte 0\n.popsection")
-#define PAGE_FILE(name) ".incbin \"cli/view/export/page/" name "\"\n"
-
-EMBED(page_style, PAGE_FILE("page.css"));
-EMBED(page_body, PAGE_FILE("page.html"));
-EMBED(page_script, PAGE_FILE("data.js") PAGE_FILE("text.js") PAGE_FILE("layout.js") PAGE_FILE("paint.js")
-                       PAGE_FILE("timeline.js") PAGE_FILE("findings.js") PAGE_FILE("main.js"));
+static const char page_style[] = {
+#embed "page/page.css" suffix(, 0)
+};
+static const char page_body[] = {
+#embed "page/page.html" suffix(, 0)
+};
+static const char page_script[] = {
+#embed "page/data.js" suffix(, )
+#embed "page/text.js" suffix(, )
+#embed "page/layout.js" suffix(, )
+#embed "page/paint.js" suffix(, )
+#embed "page/timeline.js" suffix(, )
+#embed "page/findings.js" suffix(, )
+#embed "page/main.js" suffix(, 0)
+};
 
 static const char HEAD[] = "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "

@@ -6,7 +6,8 @@ enum {
     ITEM_BUDGET = 2000000
 };
 
-static const uint64_t FINEST_NS = NS_PER_US, COARSEST_NS = 50 * NS_PER_MS;
+static constexpr uint64_t FINEST_NS = NS_PER_US;
+static constexpr uint64_t COARSEST_NS = 50 * NS_PER_MS;
 
 struct thinning thinning_start(const struct export_job *job)
 {
@@ -16,7 +17,7 @@ struct thinning thinning_start(const struct export_job *job)
     for (size_t i = range.first; i <= range.last && i < reader->chunk_count; i++)
         event_count += reader->chunks[i].header.event_count;
     if (event_count <= ITEM_BUDGET)
-        return (struct thinning){0};
+        return (struct thinning){};
     return (struct thinning){.chunk = reader->chunks + range.first,
                              .last_chunk = reader->chunks + range.last,
                              .items_per_event = (double)ITEM_BUDGET / (double)event_count};

@@ -9,7 +9,7 @@ enum {
 };
 
 /* A container has a new id after each deployment, so groups that stay empty must go. */
-static const uint64_t EMPTY_GROUP_KEPT_NS = 3600 * NS_PER_S;
+static constexpr uint64_t EMPTY_GROUP_KEPT_NS = 3600 * NS_PER_S;
 
 struct fleet {
     struct recorder_part part;
@@ -81,7 +81,7 @@ static void on_found(void *context, struct finding *finding)
     finding_free(finding);
 }
 
-static void on_loop_ended(void *context, const struct loop_stats *stats, GBytes *handles G_GNUC_UNUSED)
+static void on_loop_ended(void *context, const struct loop_stats *stats, GBytes *)
 {
     struct fleet *fleet = context;
     struct fleet_loop *loop = loop_for(fleet, stats);

@@ -53,8 +53,8 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version G_GNUC_UNUSED,
-                                  const char *body G_GNUC_UNUSED, size_t *body_size, void **request)
+                                  const char *method, const char *, const char *, size_t *body_size,
+                                  void **request)
 {
     struct server *server = context;
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
@@ -119,13 +119,13 @@ static char *url_of(int listener)
     return g_strdup_printf(strchr(host, ':') ? "http://[%s]:%s/metrics" : "http://%s:%s/metrics", host, port);
 }
 
-static void on_ready(void *server, int fd G_GNUC_UNUSED)
+static void on_ready(void *server, int)
 {
     mhd.run(((struct server *)server)->daemon);
 }
 
 /* For timeouts, and for work that the library has left for its next turn. */
-static void on_cycle(struct recorder_part *part, uint64_t horizon_ns G_GNUC_UNUSED)
+static void on_cycle(struct recorder_part *part, uint64_t)
 {
     struct server *server = (struct server *)part;
     MHD_UNSIGNED_LONG_LONG timeout_ms;

@@ -40,7 +40,7 @@ static void on_found(void *context, struct finding *finding)
         finding_free(g_queue_pop_tail(&board->stalls));
 }
 
-static void on_loop_ended(void *context, const struct loop_stats *stats, GBytes *handles G_GNUC_UNUSED)
+static void on_loop_ended(void *context, const struct loop_stats *stats, GBytes *)
 {
     struct board *board = context;
     struct board_loop *loop = loop_for(board, stats);

@@ -1,1 +1,0 @@
-$(BUILD)/cli/view/export/html.o: $(wildcard cli/view/export/page/*)

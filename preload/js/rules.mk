@@ -1,1 +1,0 @@
-$(BUILD)/preload/js/start.o: preload/js/hook.js
