@@ -21,7 +21,7 @@ enum event_type {
     /* Pool requests. kind: enum callback_kind; id: the request, as in the callback that delivers it. */
     EVENT_WORK_SUBMIT = 10,
     EVENT_WORK_START = 11,
-    EVENT_WORK_FINISH = 12, /* value: see work_error */
+    EVENT_WORK_FINISH = 12, /* value: a negative errno if a file request is known to have failed */
 
     EVENT_OUTPUT = 13,      /* fd: 1 or 2; data: the bytes written */
     EVENT_LOOP = 14,        /* a loop that was already running; the fields of EVENT_RUN */
@@ -132,6 +132,11 @@ enum callback_kind {
     CALLBACK_ADDON,
     CALLBACK_DNS_LOOKUP,
     CALLBACK_DNS_REVERSE,
+    /* Each of these is one request in Node 26, and a series of CALLBACK_FS before. */
+    CALLBACK_READ_FILE,
+    CALLBACK_WRITE_FILE,
+    CALLBACK_COPY_TREE,
+    CALLBACK_LIST_TREE,
     CALLBACK_FS = 64, /* plus the uv_fs_type */
 };
 

@@ -73,6 +73,17 @@ INLINED int is_in_node(const struct landmarks *marks, uint64_t address)
     return address >= marks->node_start && address < marks->node_end;
 }
 
+INLINED bool has_bytes(uint64_t address, const char *bytes, uint32_t size)
+{
+#pragma GCC unroll 32
+    for (uint32_t i = 0; i < size; i++)
+        if (PEEK(char, address + i) != bytes[i])
+            return false;
+    return true;
+}
+
+#define LABEL_IS(address, text) has_bytes(address, text, sizeof text)
+
 /* `run` is the function that was given to uv_queue_work. */
 INLINED uint8_t queued_work_kind(const struct landmarks *marks, uint64_t request, uint64_t run)
 {
@@ -82,16 +93,14 @@ INLINED uint8_t queued_work_kind(const struct landmarks *marks, uint64_t request
     uint64_t label = PEEK(uint64_t, request + QUEUED_SIZE);
     if (!is_in_node(marks, label))
         return CALLBACK_WORK;
-    switch (PEEK(char, label)) {
-    case 'c':
-        return PEEK(char, label + 1) == 'r' ? CALLBACK_CRYPTO : CALLBACK_WORK;
-    case 'z':
-        return CALLBACK_ZLIB;
-    case 'n': /* "node_api", but not "node_sqlite3" */
-        return PEEK(char, label + 5) == 'a' ? CALLBACK_ADDON : CALLBACK_WORK;
-    default:
-        return CALLBACK_WORK;
-    }
+    return LABEL_IS(label, "crypto")              ? CALLBACK_CRYPTO
+           : LABEL_IS(label, "zlib")              ? CALLBACK_ZLIB
+           : LABEL_IS(label, "fs.readfile")       ? CALLBACK_READ_FILE
+           : LABEL_IS(label, "fs.writefile")      ? CALLBACK_WRITE_FILE
+           : LABEL_IS(label, "fs.cp")             ? CALLBACK_COPY_TREE
+           : LABEL_IS(label, "readdir_recursive") ? CALLBACK_LIST_TREE
+           : LABEL_IS(label, "node_api")          ? CALLBACK_ADDON
+                                                  : CALLBACK_WORK;
 }
 
 INLINED uint8_t fs_kind(uint64_t request)
@@ -125,6 +134,7 @@ INLINED int work_was_cancelled(uint64_t work)
 /* Of a request that has run: a negative errno if it is a file request that failed, else 0. */
 INLINED int32_t work_error(uint8_t kind, uint64_t work)
 {
+    /* NOLINTNEXTLINE(*.FixedAddressDereference): the address is a request's, not a constant */
     int64_t result = kind >= CALLBACK_FS ? PEEK(int64_t, work - FS_WORK + FS_RESULT) : 0;
     return result < 0 ? (int32_t)result : 0;
 }

@@ -1,4 +1,6 @@
 /* Thread-pool requests, up to their delivery, which is a callback. */
+#include <errno.h>
+
 #include "preload/hooks.h"
 #include "preload/pool_watch.h"
 
@@ -31,7 +33,9 @@ HOOK(hook_work_run)
     ring_writer.ring_class = RING_POOL;
     emit(EVENT_WORK_START, kind, 0, work);
     word result = CALL_ORIGINAL();
-    emit(EVENT_WORK_FINISH, kind, work_error(kind, work), work);
+    /* Where such a job keeps its error is Node's secret, but libuv clears errno before each of its calls. */
+    bool found_no_file = (kind == CALLBACK_READ_FILE || kind == CALLBACK_WRITE_FILE) && errno == ENOENT;
+    emit(EVENT_WORK_FINISH, kind, found_no_file ? -ENOENT : work_error(kind, work), work);
     pool_watch_finished();
     return result;
 }

@@ -94,3 +94,11 @@ trace_rows() {
 is_gone() {
     [[ ! -e /proc/$1 || $(cut -d ' ' -f 3 "/proc/$1/stat" 2>/dev/null) == Z ]]
 }
+
+# assert_file_requests_are_named OPTION...
+assert_file_requests_are_named() {
+    trace_rows "$@" -- "$NODE" --no-warnings "$PROGRAMS/loop/whole_files.js"
+    local kinds='["fs.open", "fs.read", "fs.write", "fs.scandir", "fs.copyfile"]'
+    (($(node_major) < 26)) || kinds='["fs.readFile", "fs.writeFile", "fs.readdirRecursive", "fs.cp"]'
+    assert_rows rows '[.[] | select(.type == "work").kind] | all(startswith("fs.")) and '"$kinds"' - . == []'
+}

@@ -13,7 +13,7 @@ readonly SKIPPED=77 TIME_LIMIT=300
 nodes=() pattern=. prefixes='test|each_node'
 while (($#)); do
     case $1 in
-    --node) nodes+=("$(command -v "$2")") || { echo "no such node: $2" >&2; exit 2; }; shift ;;
+    --node) nodes+=("$(node=$(command -v "$2") && realpath -s "$node")") || { echo "no such node: $2" >&2; exit 2; }; shift ;;
     --each-node-only) prefixes=each_node ;;
     *) pattern=$1 ;;
     esac

@@ -67,6 +67,10 @@ const char *callback_kind_name(uint8_t kind)
         [CALLBACK_ADDON] = "addon",
         [CALLBACK_DNS_LOOKUP] = "dns.lookup",
         [CALLBACK_DNS_REVERSE] = "dns.lookupService",
+        [CALLBACK_READ_FILE] = "fs.readFile",
+        [CALLBACK_WRITE_FILE] = "fs.writeFile",
+        [CALLBACK_COPY_TREE] = "fs.cp",
+        [CALLBACK_LIST_TREE] = "fs.readdirRecursive",
     };
     /* In the order of uv_fs_type. */
     static const char *const fs_names[] = {
@@ -94,17 +98,17 @@ static const char *gc_name(uint8_t type)
 
 static const char *js_kind_name(const struct span *span)
 {
-    static const char *const names[] = {
-        [JS_TIMEOUT] = "timeout", [JS_INTERVAL] = "interval", [JS_IMMEDIATE] = "immediate",
-        [JS_TICK] = "tick",       [JS_MICROTASK] = "promise", [JS_PROMISE] = "promise"};
+    static const char *const names[] = {[JS_TIMEOUT] = "timeout",     [JS_INTERVAL] = "interval",
+                                        [JS_IMMEDIATE] = "immediate", [JS_TICK] = "tick",
+                                        [JS_MICROTASK] = "promise",   [JS_PROMISE] = "promise"};
     return span->js.site && span->js.site->is_module ? "module" : NAME_IN(names, span->kind, "unknown");
 }
 
 const char *js_api_name(enum js_kind kind)
 {
-    static const char *const names[] = {
-        [JS_TIMEOUT] = "setTimeout", [JS_INTERVAL] = "setInterval",     [JS_IMMEDIATE] = "setImmediate",
-        [JS_TICK] = "nextTick",      [JS_MICROTASK] = "queueMicrotask", [JS_PROMISE] = "promise"};
+    static const char *const names[] = {[JS_TIMEOUT] = "setTimeout",       [JS_INTERVAL] = "setInterval",
+                                        [JS_IMMEDIATE] = "setImmediate",   [JS_TICK] = "nextTick",
+                                        [JS_MICROTASK] = "queueMicrotask", [JS_PROMISE] = "promise"};
     return NAME_IN(names, kind, "unknown");
 }
 

@@ -95,12 +95,18 @@ static void lane_free(void *lane)
     g_free(lane);
 }
 
+static bool opens_file(const struct span *work)
+{
+    return work->kind == CALLBACK_READ_FILE || work->kind == CALLBACK_WRITE_FILE ||
+           g_str_equal(span_kind_name(work), "fs.open");
+}
+
 static void add_span(struct observation *run, struct lane *lane, const struct span *span)
 {
     if (span->type == SPAN_OUTPUT)
         add_line(run, lane, span);
     else if (span->type == SPAN_WORK)
-        run->missed_file |= span->work.error == -ENOENT && g_str_equal(span_kind_name(span), "fs.open");
+        run->missed_file |= span->work.error == -ENOENT && opens_file(span);
     else
         lane->open[span->depth] = run->spans->len;
     if (span->type == SPAN_JS_CALL && span->kind == JS_IMMEDIATE) {

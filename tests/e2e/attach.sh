@@ -360,3 +360,8 @@ test_the_project_builds_and_traces_without_the_ebpf_tools() {
     assert_status 1 copy/uvtrace record --backend bpf -- "$NODE" -e 0
     assert_match err 'built without the eBPF back end.*leave out --backend bpf'
 }
+
+each_node_file_requests_are_named() {
+    need_bpf
+    assert_file_requests_are_named --backend bpf --max-overhead off
+}

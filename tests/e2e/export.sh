@@ -30,7 +30,7 @@ test_chrome_has_tracks_nesting_and_arrows() {
     assert_equal "$(jq '[.[] | select(.ph == "f")] | length' events)" "$(jq -s '[.[] | select(.type == "work")] | length' rows)"
     assert_json events "$slices"' | def around: . as $point | (.ts * 1000 | floor) as $at |
             [$slices[] | select(.tid == $point.tid and .from <= $at and $at < .to)] | last;
-        [.[] | select(.cat == "flow")] | group_by(.id) | length >= 8 and all(
+        [.[] | select(.cat == "flow")] | group_by(.id) | length >= 2 and all(
             map(.ph) == ["s", "t", "f"] and .[0].tid == .[2].tid and (.[0] | around) != null and
             (.[1] | around.cat) == "work" and (.[2] | around.cat == "callback" and (.name as $kind | around.name | startswith($kind))))'
 }

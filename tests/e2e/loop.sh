@@ -146,3 +146,7 @@ test_express_and_fastify_are_recorded_under_load() {
         (($(grep -c '"accept"' rows) >= 32)) || fail "fewer accepts than connections"
     done
 }
+
+each_node_file_requests_are_named() {
+    assert_file_requests_are_named
+}

@@ -108,7 +108,7 @@ test_missing_imports_are_supplied_and_missing_files_flagged() {
     assert_json out '.claims[1].results[0].notes == []'
 }
 
-test_the_trace_finds_a_missing_file_whose_name_is_computed() {
+each_node_the_trace_finds_a_missing_file_whose_name_is_computed() {
     example 'require("fs").readFile(["a", "txt"].join("."), () => console.log("read"));' read >post.md
     quickly 0 post.md
     assert_evidence 0 'which is missing'
