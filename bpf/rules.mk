@@ -18,7 +18,7 @@ CLI_SOURCES := $(filter-out $(BPF_LOADER),$(CLI_SOURCES))
 endif
 
 BPF_FLAGS = -target bpf -O2 -g -mcpu=v3 -std=gnu23 -ffreestanding -Wall -Wextra $(if $(WERROR),-Werror) -I. \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch) $(shell pkg-config --cflags libbpf)
+	-idirafter /usr/include/x86_64-linux-gnu $(shell pkg-config --cflags libbpf)
 
 $(BUILD)/bpf/probes.debug.o: bpf/probes.bpf.c $(wildcard bpf/*.h bpf/*/*.h preload/*.h) | $(AFTER_DEPS)
 	$(call say,BPF,$<)
