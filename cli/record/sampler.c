@@ -123,11 +123,10 @@ static bool pace_loop(struct sampler *sampler, const struct model_thread *thread
 }
 
 /* Only a real stall is worth a word: on a healthy program, stacks are not missed. */
-static void tell_of_problem(struct sampler *sampler, const struct sampler_result *result)
+static void tell_of_problem(struct sampler *sampler, const struct sampled_loop *loop,
+                            const struct sampler_result *result)
 {
-    const struct sampled_loop *loop =
-        g_hash_table_lookup(sampler->loops, GUINT_TO_POINTER(result->event.tid));
-    bool is_stalled = loop && loop->pace.stall_since_ns &&
+    bool is_stalled = loop->pace.stall_since_ns &&
                       result->event.time_ns >= loop->pace.stall_since_ns + sampler->threshold_ns;
     if (is_stalled && g_hash_table_add(sampler->problems, g_strdup(result->problem)))
         recorder_note(sampler->recorder, result->event.pid, "no stacks: %s", result->problem);
@@ -141,8 +140,11 @@ static void collect(struct recorder_part *part, uint64_t)
         /* An event of a thread that has ended would bring it back into the model. */
         if (g_hash_table_contains(threads, GUINT_TO_POINTER(result->event.tid)))
             recorder_emit(sampler->recorder, &result->event);
-        if (result->problem)
-            tell_of_problem(sampler, result);
+        struct sampled_loop *loop = g_hash_table_lookup(sampler->loops, GUINT_TO_POINTER(result->event.tid));
+        if (loop && result->event.type == EVENT_SAMPLE)
+            sampler_pace_note_cost(&loop->pace, result->naming_ns);
+        if (loop && result->problem)
+            tell_of_problem(sampler, loop, result);
         sampler_result_free(result);
     }
 }

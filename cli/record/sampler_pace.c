@@ -10,6 +10,9 @@ static constexpr uint64_t SPIN_INTERVAL_NS = 1250 * NS_PER_US;
 static constexpr uint64_t SPINNING_TURN_NS = 100 * NS_PER_US;
 static constexpr uint64_t SATURATED_INTERVAL_NS = 20 * NS_PER_MS;
 static constexpr uint64_t LONGEST_INTERVAL_NS = 640 * NS_PER_MS;
+static constexpr uint64_t COSTLY_NAMING_NS = 200 * NS_PER_US;
+static constexpr uint64_t LIGHT_INTERVAL_NS = 20 * NS_PER_MS;
+static constexpr uint64_t COST_STEP_NS = 8 * NS_PER_US;
 static constexpr uint64_t HABIT_NS = 2 * NS_PER_S;
 static constexpr uint64_t WINDOW_NS = 50 * NS_PER_MS;
 static constexpr uint64_t LONGEST_REMEMBERED_NS = 60 * NS_PER_S;
@@ -40,11 +43,24 @@ static void remember(uint64_t *trouble_ns, bool is_in_trouble, uint64_t length_n
         *trouble_ns -= MIN(*trouble_ns, length_ns / CALM_PER_BUSY);
 }
 
-static uint64_t stall_interval(uint64_t elapsed_ns, uint64_t threshold_ns, bool is_habit)
+/* Small steps lead to the median, past the first samples, which load symbols and scripts. */
+void sampler_pace_note_cost(struct sampler_pace *pace, uint64_t naming_ns)
+{
+    if (naming_ns > pace->naming_ns)
+        pace->naming_ns += MIN(naming_ns - pace->naming_ns, COST_STEP_NS);
+    else
+        pace->naming_ns -= MIN(pace->naming_ns - naming_ns, COST_STEP_NS);
+}
+
+static uint64_t stall_interval(const struct sampler_pace *pace, uint64_t elapsed_ns, uint64_t threshold_ns)
 {
     uint64_t first_ns = CLAMP(threshold_ns / SAMPLES_PER_THRESHOLD, SHORTEST_INTERVAL_NS, USUAL_INTERVAL_NS);
     bool is_early = elapsed_ns < first_ns * SAMPLES_PER_THRESHOLD;
-    return back_off(first_ns * (is_habit ? (is_early ? 2 : 8) : (is_early ? 1 : 2)), elapsed_ns);
+    uint64_t interval_ns =
+        back_off(first_ns * (pace->is_habit ? (is_early ? 2 : 8) : (is_early ? 1 : 2)), elapsed_ns);
+    /* Where no core is spare, the stalled process pays for the naming of its deep and changing stacks. */
+    bool is_costly = pace->naming_ns > COSTLY_NAMING_NS && interval_ns < LIGHT_INTERVAL_NS;
+    return is_costly ? 2 * interval_ns : interval_ns;
 }
 
 static void measure_saturation(struct sampler_pace *pace, const struct loop_load *load, uint64_t now_ns)
@@ -88,7 +104,7 @@ void sampler_pace_update(struct sampler_pace *pace, const struct loop_load *load
 
     pace->reason = pace->stall_since_ns ? SAMPLE_STALL : SAMPLE_SATURATED;
     if (pace->stall_since_ns)
-        pace->interval_ns = stall_interval(now_ns - pace->sampled_since_ns, threshold_ns, pace->is_habit);
+        pace->interval_ns = stall_interval(pace, now_ns - pace->sampled_since_ns, threshold_ns);
     else if (pace->is_saturated)
         pace->interval_ns =
             back_off(pace->is_spinning ? SPIN_INTERVAL_NS : SATURATED_INTERVAL_NS, pace->saturation_ns);

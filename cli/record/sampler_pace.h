@@ -11,6 +11,7 @@ struct sampler_pace {
     uint64_t stall_since_ns, sampled_since_ns, last_ns, stalled_ns;
     bool is_habit; /* it has stalled a lot of late, so each stall needs fewer samples */
     uint32_t false_alarms;
+    uint64_t naming_ns; /* the usual cost of one of its samples */
     uint64_t window_start_ns, window_idle_ns, window_iterations, saturation_ns;
     bool is_saturated, is_spinning;
 };
@@ -21,6 +22,9 @@ struct loop_load {
     uint64_t iterations;    /* in all; stands still if they are not counted */
     bool is_outside_loop;   /* starting or exiting, which takes a while in any program */
 };
+
+/* Call for each of the loop's samples, with the time that it took to name the frames. */
+void sampler_pace_note_cost(struct sampler_pace *pace, uint64_t naming_ns);
 
 /* Sets `reason` and `interval_ns`. */
 void sampler_pace_update(struct sampler_pace *pace, const struct loop_load *load, uint64_t threshold_ns,

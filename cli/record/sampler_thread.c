@@ -60,8 +60,10 @@ bool sampler_name_frames(struct sampler_tools *tools, const struct js_thread *th
     g_autoptr(GError) error = NULL;
     sample->pid = thread->pid;
     sample->tid = thread->tid;
+    uint64_t start_ns = monotonic_ns();
     if (!stack_reader_read(tools->reader, thread, capture, sample, &error))
         sample->problem = stack_sample_keep(sample, error->message);
+    tools->naming_ns = monotonic_ns() - start_ns;
     return !g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT);
 }
 

@@ -10,6 +10,7 @@ struct sampler_tools {
     struct ptrace_sampler *ptrace;
     void (*deliver)(void *context, struct stack_sample *sample);
     void *context;
+    uint64_t naming_ns; /* of the latest sample */
     uint8_t stack[SAMPLED_STACK_SIZE];
 };
 

@@ -53,7 +53,7 @@ static void add_result(struct sampler_worker *worker, const struct event *event,
     if (g_async_queue_length(worker->results) > MAX_WAITING_RESULTS)
         return;
     struct sampler_result *result = g_new(struct sampler_result, 1);
-    *result = (struct sampler_result){*event, g_strdup(problem)};
+    *result = (struct sampler_result){*event, g_strdup(problem), worker->tools.naming_ns};
     result->event.data = g_memdup2(event->data, event->size);
     g_async_queue_push(worker->results, result);
 }

@@ -26,7 +26,8 @@ void sampler_worker_finish(struct sampler_worker *worker);
 
 struct sampler_result {
     struct event event;
-    char *problem; /* of a sample without frames */
+    char *problem;      /* of a sample without frames */
+    uint64_t naming_ns; /* of a sample */
 };
 
 /* The next sample or note, or NULL. */

@@ -66,6 +66,26 @@ static void habitual_stalls_get_fewer_until_the_loop_has_been_calm(void **)
     assert_in_range(run(&loop, 1, 300, 100), 35, 40);
 }
 
+static void note_costs(struct loop *loop, int samples, uint64_t naming_us)
+{
+    while (samples--)
+        sampler_pace_note_cost(&loop->pace, naming_us * NS_PER_US);
+}
+
+static void costly_samples_are_halved_once_that_is_known(void **)
+{
+    struct loop loop = {};
+    note_costs(&loop, 20, 300);
+    assert_in_range(run(&loop, 1, 101, 100), 15, 20);
+    note_costs(&loop, 20, 300);
+    assert_in_range(run(&loop, 1, 101, 100), 7, 10);
+    run(&loop, 10, 300, 100);
+    assert_in_range(run(&loop, 1, 101, 100), 3, 5);
+    note_costs(&loop, 50, 60);
+    note_costs(&loop, 3, 50000);
+    assert_in_range(run(&loop, 1, 101, 100), 7, 10);
+}
+
 static void a_loop_that_is_full_of_real_work_is_sampled_lightly(void **)
 {
     struct loop loop = {.turns_per_ms = 1};
@@ -88,5 +108,6 @@ RUN_UNIT_TESTS(cmocka_unit_test(a_healthy_loop_is_never_sampled),
                cmocka_unit_test(a_stall_just_over_the_threshold_gets_enough),
                cmocka_unit_test(a_long_stall_backs_off),
                cmocka_unit_test(habitual_stalls_get_fewer_until_the_loop_has_been_calm),
+               cmocka_unit_test(costly_samples_are_halved_once_that_is_known),
                cmocka_unit_test(a_loop_that_is_full_of_real_work_is_sampled_lightly),
                cmocka_unit_test(spinning_backs_off_even_if_it_comes_and_goes))
