@@ -2,7 +2,7 @@
 # One round of one load under one tool. Needs BUILD, UVTRACE, SHIM, BENCH and TURNS, and a scratch folder.
 # On a shared machine a core's speed jumps by half from one second to the next, so an untraced and a traced process
 # take short turns on the same core.
-readonly TURN_MS=${TURN_MS:-100} WARM_UP_MS=1000
+readonly TURN_MS=${TURN_MS:-100} WARM_UP_TURNS=10
 
 cpu_ns() {
     [[ $1 ]] && cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f\n", sum }' || echo 0
@@ -116,7 +116,7 @@ take_collector_turn() {
 # measure NODE LOAD TOOL: prints the lines that summarize.awk reads.
 measure() (
     local -A launched pid client=() to_load from_load took
-    local processes=(traced) attached side sides ns count turn total_ns=0 total_count collector cpu_before lost=0 bytes fd
+    local processes=(traced) attached side sides ns count turn total_ns=0 total_count=0 collector cpu_before lost=0 bytes fd
     # A new folder each time, since a cluster's workers may still be writing to the last one.
     cd "$(mktemp -d -p .)" || exit
     # V8's seeds move a program's speed by a percent or two, so both sides get the same.
@@ -129,14 +129,20 @@ measure() (
     collector=$attached
     ((launched[traced] == pid[traced])) || collector=${launched[traced]}
 
+    # In turns too: on Node 26, a process that sat idle while the other warmed up stayed 7% slower at `await`.
+    for ((turn = 0; turn < WARM_UP_TURNS; turn++)); do
+        for side in "${processes[@]}"; do
+            take_turn "$side" 100
+            [[ $side == untraced ]] || total_count=$((total_count + count))
+        done
+    done
     for side in "${processes[@]}"; do
-        take_turn "$side" $WARM_UP_MS
         # A process that has no twin and no client runs where the kernel puts it, as a user's would.
         ((${#processes[@]} + ${#client[@]} > 1)) || continue
         # Only now, and only the main thread, so that the pool's and V8's threads stay free.
         taskset -pc 0 "${pid[$side]}" >/dev/null
     done
-    total_count=$count cpu_before=$(cpu_ns "$collector")
+    cpu_before=$(cpu_ns "$collector")
     for ((turn = 0; turn < TURNS; turn++)); do
         # In a fixed order, a major collection in every other turn would fall to one side.
         ((RANDOM % 2)) && sides=(untraced traced) || sides=(traced untraced)
