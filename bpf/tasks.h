@@ -18,7 +18,7 @@ __attribute__((noinline)) uint32_t task_id(uint64_t task)
     unsigned int deepest = BPF_CORE_READ(pid, level);
     for (unsigned int level = 0; level <= DEEPEST_PID_NAMESPACE && level <= deepest; level++) {
         /* Or clang merges the two bounds into one, in which the verifier of Linux 6.1 sees no end. */
-        __asm__ volatile("" : "+r"(deepest));
+        barrier_var(deepest);
         struct upid *name =
             (void *)pid + bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
         if (BPF_CORE_READ(name, ns, ns.inum) == collector_namespace)
