@@ -62,6 +62,11 @@ node_major() {
     "$NODE" -p 'parseInt(process.versions.node)'
 }
 
+# The kind of the pool request with which fs.readFile begins.
+first_request_of_read_file() {
+    (($(node_major) < 26)) && echo fs.open || echo fs.readFile
+}
+
 need_root() {
     ((EUID == 0)) || skip "needs root"
 }

@@ -26,11 +26,13 @@ test_chrome_has_tracks_nesting_and_arrows() {
     assert_json events "$slices"' | all($slices[]; . as $a |
         all($slices[]; .tid != $a.tid or .from <= $a.from or .from >= $a.to or .to <= $a.to))'
 
+    # Two reads of a file, each of four requests before Node 26.
+    local arrows=$(($(node_major) < 26 ? 8 : 2))
     # Each arrow leaves a loop, passes through its work on a pool thread, and ends in the callback that delivers it.
     assert_equal "$(jq '[.[] | select(.ph == "f")] | length' events)" "$(jq -s '[.[] | select(.type == "work")] | length' rows)"
     assert_json events "$slices"' | def around: . as $point | (.ts * 1000 | floor) as $at |
             [$slices[] | select(.tid == $point.tid and .from <= $at and $at < .to)] | last;
-        [.[] | select(.cat == "flow")] | group_by(.id) | length >= 2 and all(
+        [.[] | select(.cat == "flow")] | group_by(.id) | length >= '"$arrows"' and all(
             map(.ph) == ["s", "t", "f"] and .[0].tid == .[2].tid and (.[0] | around) != null and
             (.[1] | around.cat) == "work" and (.[2] | around.cat == "callback" and (.name as $kind | around.name | startswith($kind))))'
 }

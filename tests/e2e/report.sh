@@ -125,7 +125,7 @@ test_ten_thousand_sockets() {
 test_a_pool_finding_names_what_queued_behind() {
     diagnose -- "$NODE" "$INCIDENTS/account-import.js"
     assert_report 'faults[0] | .phase == null and (.headline | contains("crypto"))
-        and any(.victims[]; .kind == "work" and (.detail | test("^fs.(open|readFile) from servePage")) and .waited_ms >= 100)'
+        and any(.victims[]; .kind == "work" and (.detail | test("^'"$(first_request_of_read_file)"' from servePage")) and .waited_ms >= 100)'
 }
 
 test_a_flood_is_counted() {
@@ -348,7 +348,7 @@ test_the_text_answers_in_its_first_lines() {
     head -n 5 out >first
     assert_match first '^I/O starved for [0-9.]+ m?s by a process.nextTick loop \(timers phase, at [0-9.]+ s\)$'
     assert_match first '^  culprit  whenReady  mail-outbox.js:1[34] +about .* ticks without returning to the loop'
-    assert_match first 'fs.(open|readFile), done after .*, for [0-9.]+ m?s'
+    assert_match first "$(first_request_of_read_file), done after .*, for [0-9.]+ m?s"
     assert_match first 'a timer, [0-9.]+ m?s late'
     assert_match first '^  fix      yield with setImmediate'
     assert_match out '^  loop delay +[0-9]+ '
