@@ -52,6 +52,13 @@ static inline uint64_t take_wide(const uint32_t **at)
     return value;
 }
 
+/* Those before any data. */
+static inline ptrdiff_t announced_words(uint32_t word)
+{
+    return 2 * (word >> WORD_DELTA_SHIFT == DELTA_FOLLOWS) + !!(word & CODE_HAS_VALUE) +
+           2 * !!(word & CODE_HAS_ID) + !!(word & CODE_HAS_DATA);
+}
+
 /*
  * Fills in all of an event but its time and thread, and moves *tick on to it.
  * Returns the word after it, or NULL if the words up to `end` hold no whole event.
@@ -60,16 +67,19 @@ static inline const uint32_t *event_decode(const uint32_t *at, const uint32_t *e
                                            struct event *event)
 {
     uint32_t word = *at++, delta = word >> WORD_DELTA_SHIFT;
-    ptrdiff_t fixed = 2 * (delta == DELTA_FOLLOWS) + !!(word & CODE_HAS_VALUE) + 2 * !!(word & CODE_HAS_ID) +
-                      !!(word & CODE_HAS_DATA);
-    if (end - at < fixed || word % EVENT_TYPE_LIMIT == 0)
+    if ((end - at < EVENT_MAX_FIXED_WORDS && end - at < announced_words(word)) ||
+        word % EVENT_TYPE_LIMIT == 0)
         return NULL;
     *tick += delta == DELTA_FOLLOWS ? take_wide(&at) : delta;
     event->type = word % EVENT_TYPE_LIMIT;
     event->kind = (word >> CODE_KIND_SHIFT) % EVENT_KIND_LIMIT;
     event->value = word & CODE_HAS_VALUE ? (int32_t)*at++ : 0;
     event->id = word & CODE_HAS_ID ? take_wide(&at) : 0;
-    event->size = word & CODE_HAS_DATA ? *at++ : 0;
+    event->size = 0;
+    event->data = at;
+    if (__builtin_expect(!(word & CODE_HAS_DATA), 1))
+        return at;
+    event->size = *at++;
     event->data = at;
     size_t data_words = ((size_t)event->size + 3) / 4;
     return data_words <= (size_t)(end - at) ? at + data_words : NULL;

@@ -310,7 +310,12 @@ struct meter *meter_new(struct model *model, const struct meter_listener *listen
                             .model = model,
                             .loops = g_ptr_array_new_with_free_func(free_loop),
                             .by_tid = g_hash_table_new(NULL, NULL)};
-    model_add_sink(model, &(struct model_sink){meter, on_opened, on_closed, on_event, on_thread_ended});
+    model_add_sink(model, &(struct model_sink){.context = meter,
+                                               .opened = on_opened,
+                                               .closed = on_closed,
+                                               .event = on_event,
+                                               .thread_ended = on_thread_ended,
+                                               .ignores_empty_phases = true});
     return meter;
 }
 

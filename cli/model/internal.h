@@ -4,20 +4,22 @@
 #include "cli/model/model.h"
 
 enum {
-    MODEL_MAX_SINKS = 8
+    MODEL_MAX_SINKS = 8,
+    RECENT_THREADS = 64
 };
 
 struct model {
     GHashTable *processes, *threads;
-    struct model_thread *latest; /* events come in runs from one thread */
-    struct model_sink sinks[MODEL_MAX_SINKS];
-    size_t sink_count;
+    struct model_thread *recent[RECENT_THREADS]; /* by tid: the pool changes thread at most of its events */
+    struct model_sink sinks[MODEL_MAX_SINKS];    /* those that take spans come first */
+    size_t sink_count, span_sink_count;
+    bool tells_empty_phases;
 };
 
 static inline void tell_opened(const struct model *model, const struct model_thread *thread,
                                struct span *span)
 {
-    for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->sink_count; sink++)
+    for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->span_sink_count; sink++)
         if (sink->opened)
             sink->opened(sink->context, thread, span);
 }
@@ -27,7 +29,7 @@ static inline void close_span(const struct model *model, const struct model_thre
 {
     span->dur_ns = time_ns > span->start_ns ? time_ns - span->start_ns : 0;
     span->unfinished = unfinished;
-    for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->sink_count; sink++)
+    for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->span_sink_count; sink++)
         if (sink->closed)
             sink->closed(sink->context, thread, span);
 }
@@ -63,6 +65,8 @@ static inline struct event event_from(const struct span *span, enum event_type t
                           .kind = span->kind};
 }
 
+typedef void thread_feeder(struct model *model, struct model_thread *thread, const struct event *event);
+
 /* nesting.c */
 void push_span(struct model *model, struct model_thread *thread, const struct span *span);
 void close_down_to(struct model *model, struct model_thread *thread, uint32_t depth, uint64_t time_ns,
@@ -72,7 +76,7 @@ bool end_span(struct model *model, struct model_thread *thread, enum span_type t
               const struct event *event);
 
 /* phases.c */
-void phases_feed(struct model *model, struct model_thread *thread, const struct event *event);
+thread_feeder phases_feed, phases_feed_phase, phases_feed_poll, phases_feed_wait;
 void phases_before_callback(struct model *model, struct model_thread *thread, const struct event *event);
 void phases_end_run(struct model *model, struct model_thread *thread, uint64_t time_ns);
 /* Closes all that is open, and leaves the thread's place in its loop unknown. */

@@ -47,7 +47,7 @@ void model_free(struct model *model)
 
 void model_forget(struct model *model)
 {
-    model->latest = NULL;
+    memset((void *)model->recent, 0, sizeof model->recent);
     g_hash_table_remove_all(model->threads);
     g_hash_table_remove_all(model->processes);
 }
@@ -55,7 +55,11 @@ void model_forget(struct model *model)
 void model_add_sink(struct model *model, const struct model_sink *sink)
 {
     g_assert(model->sink_count < MODEL_MAX_SINKS);
-    model->sinks[model->sink_count++] = *sink;
+    bool takes_spans = sink->opened || sink->closed;
+    size_t place = takes_spans ? model->span_sink_count++ : model->sink_count;
+    memmove(model->sinks + place + 1, model->sinks + place, (model->sink_count++ - place) * sizeof *sink);
+    model->sinks[place] = *sink;
+    model->tells_empty_phases |= takes_spans && !sink->ignores_empty_phases;
 }
 
 GHashTable *model_processes(const struct model *model)
@@ -77,7 +81,7 @@ static void end_thread(struct model *model, struct model_thread *thread, uint64_
     for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->sink_count; sink++)
         if (sink->thread_ended)
             sink->thread_ended(sink->context, thread, time_ns);
-    model->latest = NULL;
+    model->recent[thread->tid % RECENT_THREADS] = NULL;
     g_ptr_array_remove(thread->process->threads, thread);
     g_hash_table_remove(model->threads, GUINT_TO_POINTER(thread->tid));
 }
@@ -161,71 +165,83 @@ static void feed_end(struct model *model, struct model_thread *thread, const str
         phases_end_run(model, thread, event->time_ns);
 }
 
-static void feed_thread(struct model *model, struct model_thread *thread, const struct event *event)
+static void begin_plain_span(struct model *model, struct model_thread *thread, const struct event *event)
 {
-    switch (event->type) {
-    case EVENT_PHASE:
-    case EVENT_POLL:
-    case EVENT_WAIT:
-    case EVENT_RUN:
-    case EVENT_LOOP:
-    case EVENT_EXITING:
-    case EVENT_RESUME:
-        phases_feed(model, thread, event);
-        break;
-    case EVENT_CALLBACK:
-        begin_callback(model, thread, event);
-        break;
-    case EVENT_DRAIN:
-    case EVENT_GC: {
-        struct span span = span_from(thread, SPAN_OPENED_BY[event->type], event);
-        push_span(model, thread, &span);
-        break;
-    }
-    case EVENT_JS_CALL:
-    case EVENT_JS_SITE:
-    case EVENT_JS_RUNS:
-        js_feed(model, thread, event);
-        break;
-    case EVENT_END:
-        feed_end(model, thread, event);
-        break;
-    case EVENT_WORK_SUBMIT:
-    case EVENT_WORK_START:
-    case EVENT_WORK_FINISH:
-        pool_feed(model, thread, event);
-        break;
-    case EVENT_OUTPUT:
-        output_feed(model, thread, event);
-        break;
-    case EVENT_LOSS:
-        loss_feed(model, thread, event);
-        break;
-    case EVENT_NOTE:
-        pass_text(model, thread, SPAN_NOTE, event);
-        break;
-    case EVENT_PROCESS:
-        thread->process->info = process_info_decode(event->data, event->size);
-        pass_text(model, thread, SPAN_PROCESS, event);
-        break;
-    case EVENT_LEVEL:
-        g_free((void *)thread->process->level.data);
-        thread->process->level = *event;
-        thread->process->level.tid = event->pid;
-        thread->process->level.data = g_memdup2(event->data, event->size);
-        pass_text(model, thread, SPAN_LEVEL, event);
-        break;
-    case EVENT_THREAD_END:
-        end_thread(model, thread, event->time_ns, false);
-        break;
-    case EVENT_LOOP_COUNTERS:
-        phases_feed(model, thread, event);
-        [[fallthrough]];
-    default:
-        for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->sink_count; sink++)
-            if (sink->event)
-                sink->event(sink->context, thread, event);
-    }
+    struct span span = span_from(thread, SPAN_OPENED_BY[event->type], event);
+    push_span(model, thread, &span);
+}
+
+static void feed_note(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    pass_text(model, thread, SPAN_NOTE, event);
+}
+
+static void feed_process(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    thread->process->info = process_info_decode(event->data, event->size);
+    pass_text(model, thread, SPAN_PROCESS, event);
+}
+
+static void feed_level(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    g_free((void *)thread->process->level.data);
+    thread->process->level = *event;
+    thread->process->level.tid = event->pid;
+    thread->process->level.data = g_memdup2(event->data, event->size);
+    pass_text(model, thread, SPAN_LEVEL, event);
+}
+
+static void feed_thread_end(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    end_thread(model, thread, event->time_ns, false);
+}
+
+static void pass_event(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    for (const struct model_sink *sink = model->sinks; sink < model->sinks + model->sink_count; sink++)
+        if (sink->event)
+            sink->event(sink->context, thread, event);
+}
+
+static void feed_counters(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    phases_feed(model, thread, event);
+    pass_event(model, thread, event);
+}
+
+/* With a switch, the commonest event would save the registers that the rarest needs. */
+static thread_feeder *const FEEDERS[UINT8_MAX + 1] = {
+    [EVENT_PHASE] = phases_feed_phase,
+    [EVENT_POLL] = phases_feed_poll,
+    [EVENT_WAIT] = phases_feed_wait,
+    [EVENT_RUN] = phases_feed,
+    [EVENT_LOOP] = phases_feed,
+    [EVENT_EXITING] = phases_feed,
+    [EVENT_RESUME] = phases_feed,
+    [EVENT_CALLBACK] = begin_callback,
+    [EVENT_DRAIN] = begin_plain_span,
+    [EVENT_GC] = begin_plain_span,
+    [EVENT_JS_CALL] = js_feed,
+    [EVENT_JS_SITE] = js_feed,
+    [EVENT_JS_RUNS] = js_feed,
+    [EVENT_END] = feed_end,
+    [EVENT_WORK_SUBMIT] = pool_feed,
+    [EVENT_WORK_START] = pool_feed,
+    [EVENT_WORK_FINISH] = pool_feed,
+    [EVENT_OUTPUT] = output_feed,
+    [EVENT_LOSS] = loss_feed,
+    [EVENT_NOTE] = feed_note,
+    [EVENT_PROCESS] = feed_process,
+    [EVENT_LEVEL] = feed_level,
+    [EVENT_THREAD_END] = feed_thread_end,
+    [EVENT_LOOP_COUNTERS] = feed_counters,
+};
+
+static inline void feed_thread(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    thread->last_event_ns = MAX(thread->last_event_ns, event->time_ns);
+    thread_feeder *feed = FEEDERS[event->type];
+    (feed ? feed : pass_event)(model, thread, event);
 }
 
 static bool continues_loose_end(const struct model_thread *thread, const struct event *event)
@@ -235,23 +251,31 @@ static bool continues_loose_end(const struct model_thread *thread, const struct 
            (only_names || (event->type == EVENT_OUTPUT && thread->loose_end.fd == event->fd));
 }
 
-void model_feed(struct model *model, const struct event *event)
+static G_GNUC_NO_INLINE void feed_unusual(struct model *model, const struct event *event)
 {
     /* A process that appears again has called exec. */
-    if (G_UNLIKELY(event->type == EVENT_PROCESS || event->type == EVENT_PROCESS_END)) {
+    if (event->type == EVENT_PROCESS || event->type == EVENT_PROCESS_END) {
         end_process(model, event->pid, event->time_ns);
         if (event->type == EVENT_PROCESS_END)
             return;
     }
-    struct model_thread *thread = model->latest;
-    if (!thread || thread->tid != event->tid || thread->process->pid != event->pid)
-        thread = model->latest = thread_of(model, event);
+    struct model_thread *thread = thread_of(model, event);
     if (!thread)
         return;
-    if (G_UNLIKELY(thread->has_loose_end) && !continues_loose_end(thread, event))
+    model->recent[event->tid % RECENT_THREADS] = thread;
+    if (thread->has_loose_end && !continues_loose_end(thread, event))
         loose_end_close(model, thread, event->time_ns);
-    thread->last_event_ns = MAX(thread->last_event_ns, event->time_ns);
     feed_thread(model, thread, event);
+}
+
+void model_feed(struct model *model, const struct event *event)
+{
+    struct model_thread *thread = model->recent[event->tid % RECENT_THREADS];
+    if (G_LIKELY(thread && thread->tid == event->tid && thread->process->pid == event->pid &&
+                 !thread->has_loose_end && event->type != EVENT_PROCESS && event->type != EVENT_PROCESS_END))
+        feed_thread(model, thread, event);
+    else
+        feed_unusual(model, event);
 }
 
 static void carry_open_spans(const struct model_thread *thread, event_consumer *consume, void *context)

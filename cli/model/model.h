@@ -65,6 +65,8 @@ struct model_sink {
     void (*event)(void *context, const struct model_thread *thread, const struct event *event);
     /* Its spans are closed, and it is about to be freed. */
     void (*thread_ended)(void *context, const struct model_thread *thread, uint64_t time_ns);
+    /* It can do without the phases that a back end left out, unless one is a poll. */
+    bool ignores_empty_phases;
 };
 
 struct model;

@@ -39,7 +39,7 @@ static bool timers_come_last(const struct model_thread *thread)
     return !version || version >= UV_TIMERS_LAST_SINCE;
 }
 
-static enum slot slot_for(const struct model_thread *thread, enum phase phase)
+static inline enum slot slot_for(const struct model_thread *thread, enum phase phase)
 {
     switch (phase) {
     case PHASE_TIMERS:
@@ -74,7 +74,8 @@ static enum timeout_reason reason_for(uint8_t flags, int32_t timeout_ms)
                                          : TIMEOUT_UNKNOWN;
 }
 
-static void close_phase(struct model *model, struct model_thread *thread, uint64_t time_ns, bool unfinished)
+static inline void close_phase(struct model *model, struct model_thread *thread, uint64_t time_ns,
+                               bool unfinished)
 {
     if (thread->depth > 1)
         close_down_to(model, thread, 1, time_ns, unfinished);
@@ -84,8 +85,8 @@ static void close_phase(struct model *model, struct model_thread *thread, uint64
 }
 
 /* Leaves the new span in open[0], for the caller to tell the sinks about. */
-static struct span *set_phase(struct model_thread *thread, enum phase phase, const struct event *event,
-                              bool inferred)
+static inline struct span *set_phase(struct model_thread *thread, enum phase phase, const struct event *event,
+                                     bool inferred)
 {
     bool is_in_iteration = phase != PHASE_MAIN && phase != PHASE_EXIT && phase != PHASE_UNKNOWN;
     struct span *span = &thread->open[0];
@@ -106,8 +107,8 @@ static struct span *set_phase(struct model_thread *thread, enum phase phase, con
     return span;
 }
 
-static void pass_empty_phase(struct model *model, struct model_thread *thread, enum slot slot,
-                             uint64_t time_ns)
+static G_GNUC_NO_INLINE void pass_empty_phase(struct model *model, struct model_thread *thread,
+                                              enum slot slot, uint64_t time_ns)
 {
     if (slot == SLOT_PENDING_AGAIN ||
         slot == (timers_come_last(thread) ? SLOT_EARLY_TIMERS : SLOT_LATE_TIMERS))
@@ -118,7 +119,8 @@ static void pass_empty_phase(struct model *model, struct model_thread *thread, e
 }
 
 /* Passes the slots between the current one and `target`; SLOT_OUTSIDE finishes the iteration. */
-static void walk_to(struct model *model, struct model_thread *thread, enum slot target, uint64_t time_ns)
+static inline void walk_to(struct model *model, struct model_thread *thread, enum slot target,
+                           uint64_t time_ns)
 {
     enum slot slot = thread->slot;
     thread->slot = target;
@@ -132,7 +134,8 @@ static void walk_to(struct model *model, struct model_thread *thread, enum slot 
             if (slot == target)
                 break;
         }
-        pass_empty_phase(model, thread, slot, time_ns);
+        if (model->tells_empty_phases || slot == SLOT_POLL)
+            pass_empty_phase(model, thread, slot, time_ns);
     }
 }
 
@@ -211,9 +214,11 @@ void phases_abandon(struct model *model, struct model_thread *thread, uint64_t t
     set_phase(thread, PHASE_UNKNOWN, &(struct event){.time_ns = time_ns}, false);
 }
 
-static void begin_wait(struct model *model, struct model_thread *thread, const struct event *event,
-                       bool inferred)
+void phases_feed_wait(struct model *model, struct model_thread *thread, const struct event *event)
 {
+    if (thread->nested_loops)
+        return;
+    bool inferred = thread->process->info.is_bpf;
     if (inferred && thread->open[0].phase != PHASE_POLL)
         enter_phase(model, thread, PHASE_POLL, &(struct event){.time_ns = event->time_ns}, true);
     close_down_to(model, thread, 1, event->time_ns, false);
@@ -224,16 +229,17 @@ static void begin_wait(struct model *model, struct model_thread *thread, const s
     push_span(model, thread, &span);
 }
 
-static void begin_poll(struct model *model, struct model_thread *thread, const struct event *event)
+void phases_feed_poll(struct model *model, struct model_thread *thread, const struct event *event)
 {
-    if (thread_runs_js(thread) && event->kind & POLL_HELPER_LOOP)
+    if (thread->nested_loops || (thread_runs_js(thread) && event->kind & POLL_HELPER_LOOP))
         return;
     learn_role(thread, event->kind & POLL_HELPER_LOOP);
     enter_phase(model, thread, PHASE_POLL, event, false);
 }
 
 /* The probes that marked the phases are gone. The thread is as busy as it was. */
-static void lose_place(struct model *model, struct model_thread *thread, const struct event *event)
+static G_GNUC_NO_INLINE void lose_place(struct model *model, struct model_thread *thread,
+                                        const struct event *event)
 {
     close_down_to(model, thread, 1, event->time_ns, !thread_is_waiting(thread));
     close_phase(model, thread, event->time_ns, false);
@@ -241,6 +247,22 @@ static void lose_place(struct model *model, struct model_thread *thread, const s
     set_phase(thread, PHASE_UNKNOWN, event, false);
     if (event->value)
         pool_abandon(model, thread, event->time_ns);
+}
+
+void phases_feed_phase(struct model *model, struct model_thread *thread, const struct event *event)
+{
+    if (event->kind == PHASE_UNKNOWN) {
+        lose_place(model, thread, event);
+        return;
+    }
+    if (thread->nested_loops || event->kind == PHASE_POLL || event->kind >= PHASE_COUNT)
+        return;
+    if (event->kind == PHASE_MAIN) {
+        learn_role(thread, false);
+        thread->iteration = 0;
+        thread->busy_since_ns = event->time_ns;
+    }
+    enter_phase(model, thread, event->kind, event, thread->process->info.is_bpf && event->kind != PHASE_MAIN);
 }
 
 static void follow_counters(struct model_thread *thread, const struct event *event)
@@ -319,31 +341,11 @@ void phases_carry(const struct model_thread *thread, event_consumer *consume, vo
 
 void phases_feed(struct model *model, struct model_thread *thread, const struct event *event)
 {
-    bool loses_place = event->type == EVENT_PHASE && event->kind == PHASE_UNKNOWN;
-    if (thread->nested_loops && event->type != EVENT_RUN && event->type != EVENT_EXITING &&
-        event->type != EVENT_LOOP_COUNTERS && !loses_place)
+    if (thread->nested_loops && (event->type == EVENT_LOOP || event->type == EVENT_RESUME))
         return;
     switch (event->type) {
-    case EVENT_PHASE:
-        if (event->kind == PHASE_MAIN) {
-            learn_role(thread, false);
-            thread->iteration = 0;
-            thread->busy_since_ns = event->time_ns;
-        }
-        if (loses_place)
-            lose_place(model, thread, event);
-        else if (event->kind != PHASE_POLL && event->kind < PHASE_COUNT)
-            enter_phase(model, thread, event->kind, event,
-                        thread->process->info.is_bpf && event->kind != PHASE_MAIN);
-        break;
     case EVENT_LOOP_COUNTERS:
         follow_counters(thread, event);
-        break;
-    case EVENT_POLL:
-        begin_poll(model, thread, event);
-        break;
-    case EVENT_WAIT:
-        begin_wait(model, thread, event, thread->process->info.is_bpf);
         break;
     case EVENT_RUN:
         begin_run(model, thread, event);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <math.h>
 
 #include "preload/arena.h"
 
@@ -29,7 +30,9 @@ static inline uint64_t ticks_to_ns(struct clock_pair anchor, double ns_per_tick,
 {
     /* The bounds keep a tick that the host made up from overflowing the conversion. */
     double offset = (double)(int64_t)(tick - anchor.tick) * ns_per_tick;
-    return anchor.ns + (uint64_t)(int64_t)(offset > 1e18 ? 1e18 : offset < -1e18 ? -1e18 : offset);
+    if (G_UNLIKELY(fabs(offset) > 1e18))
+        offset = copysign(1e18, offset);
+    return anchor.ns + (uint64_t)(int64_t)offset;
 }
 
 /* A NULL clock stands for ticks that are nanoseconds already. */

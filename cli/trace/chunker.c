@@ -110,20 +110,38 @@ void chunker_cut(struct chunker *chunker, uint64_t now_ns, enum trace_ending end
     chunker->options.consume(chunker->options.context, header, chunker->chunk);
 }
 
+static inline bool is_full(const struct chunker *chunker)
+{
+    return chunker->events.count >= chunker->most_events ||
+           column_size(&chunker->events.columns[COLUMN_OPERANDS]) >= chunker->most_bytes;
+}
+
+static inline void append(struct chunker *chunker, const struct event *event)
+{
+    chunker->header.end_ns = event->time_ns;
+    encoder_add(&chunker->events, event);
+}
+
+static G_GNUC_NO_INLINE void add_unusual(struct chunker *chunker, const struct event *event)
+{
+    if (event->type == EVENT_SUBMIT_CAPTURE)
+        return;
+    if (is_full(chunker))
+        chunker_cut(chunker, 0, ENDING_NONE);
+    if (!chunker->events.count)
+        begin_chunk(chunker, event->time_ns);
+    if (event->type == EVENT_LOSS)
+        chunker->header.lost_events += event->count;
+    append(chunker, event);
+}
+
 void chunker_add(struct chunker *chunker, const struct event *event)
 {
-    if (G_UNLIKELY(event->type == EVENT_SUBMIT_CAPTURE))
-        return;
-    struct event_encoder *events = &chunker->events;
-    if (G_UNLIKELY(events->count >= chunker->most_events ||
-                   events->columns[COLUMN_OPERANDS].size >= chunker->most_bytes))
-        chunker_cut(chunker, 0, ENDING_NONE);
-    if (G_UNLIKELY(!events->count))
-        begin_chunk(chunker, event->time_ns);
-    if (G_UNLIKELY(event->type == EVENT_LOSS))
-        chunker->header.lost_events += event->count;
-    chunker->header.end_ns = event->time_ns;
-    encoder_add(events, event);
+    if (G_UNLIKELY(event->type == EVENT_SUBMIT_CAPTURE || event->type == EVENT_LOSS ||
+                   !chunker->events.count || is_full(chunker)))
+        add_unusual(chunker, event);
+    else
+        append(chunker, event);
 }
 
 void chunker_tick(struct chunker *chunker, uint64_t now_ns)

@@ -4,8 +4,9 @@
 #include "preload/arena.h"
 
 enum {
-    CODE_SWITCH_THREAD = 0, /* no event has type 0 */
-    MOST_FIXED_BYTES = 5 * VARINT_MAX_SIZE,
+    CODE_SWITCH_THREAD = 0,                 /* no event has type 0 */
+    MOST_FIXED_BYTES = 5 * VARINT_MAX_SIZE, /* of an event, in any one column */
+    RESERVED_EVENTS = 128,
 };
 
 static inline uint64_t zigzag(uint64_t difference)
@@ -18,70 +19,93 @@ static inline uint64_t unzigzag(uint64_t coded)
     return coded >> 1 ^ -(coded & 1);
 }
 
-static inline uint8_t *room_in(struct column *column, size_t size)
+static void reserve(struct column *column, size_t size)
 {
-    if (G_UNLIKELY(column->capacity - column->size < size)) {
-        column->capacity = 2 * column->capacity + size;
-        column->bytes = g_realloc(column->bytes, column->capacity);
-    }
-    return column->bytes + column->size;
+    size_t used = column_size(column);
+    if (column->capacity - used >= size)
+        return;
+    column->capacity = 2 * column->capacity + size;
+    column->bytes = g_realloc(column->bytes, column->capacity);
+    column->end = column->bytes + used;
 }
 
-static inline void put_code(struct column *codes, uint16_t code)
+static inline uint8_t *put_code(uint8_t *at, uint16_t code)
 {
-    memcpy(room_in(codes, sizeof code), &code, sizeof code);
-    codes->size += sizeof code;
+    return mempcpy(at, &code, sizeof code);
+}
+
+/* All but the event's data. It works on copies, since a store of a byte might change anything else. */
+static inline void put_fixed_parts(struct event_encoder *encoder, const struct event *event, uint32_t size)
+{
+    struct codec_context *last = &encoder->context;
+    struct column *columns = encoder->columns;
+    uint8_t *codes = columns[COLUMN_CODES].end, *operands = columns[COLUMN_OPERANDS].end;
+    if (event->tid != last->tid || event->pid != last->pid) {
+        codes = put_code(codes, CODE_SWITCH_THREAD);
+        operands = varint_put(operands, zigzag((uint64_t)event->pid - last->pid));
+        operands = varint_put(operands, zigzag((uint64_t)event->tid - event->pid));
+        last->pid = event->pid;
+        last->tid = event->tid;
+    }
+    const struct event copy = *event;
+    uint64_t delta_ns = copy.time_ns - last->time_ns;
+    last->time_ns = copy.time_ns;
+    columns[COLUMN_TIMES].end = varint_put(columns[COLUMN_TIMES].end, zigzag(delta_ns));
+    uint32_t code = event_code(copy.type, copy.kind, 0, 0, size);
+    if (copy.value) {
+        code |= CODE_HAS_VALUE;
+        operands = varint_put(operands, zigzag((uint64_t)(int64_t)copy.value));
+    }
+    if (copy.id) {
+        code |= CODE_HAS_ID;
+        operands = varint_put(operands, zigzag(copy.id - last->ids[copy.type]));
+        last->ids[copy.type] = copy.id;
+    }
+    columns[COLUMN_CODES].end = put_code(codes, code);
+    columns[COLUMN_OPERANDS].end = operands;
+    encoder->count++;
+}
+
+static G_GNUC_NO_INLINE void reserve_and_add(struct event_encoder *encoder, const struct event *event)
+{
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        reserve(&encoder->columns[column],
+                (size_t)RESERVED_EVENTS * MOST_FIXED_BYTES + (column == COLUMN_OPERANDS ? event->size : 0));
+    encoder->reserved_count = encoder->count + RESERVED_EVENTS;
+    put_fixed_parts(encoder, event, event->size);
+    struct column *operands = &encoder->columns[COLUMN_OPERANDS];
+    if (event->size)
+        operands->end = mempcpy(varint_put(operands->end, event->size), event->data, event->size);
 }
 
 void encoder_add(struct event_encoder *encoder, const struct event *event)
 {
-    struct codec_context *last = &encoder->context;
-    struct column *codes = &encoder->columns[COLUMN_CODES], *times = &encoder->columns[COLUMN_TIMES];
-    struct column *operands = &encoder->columns[COLUMN_OPERANDS];
-    uint8_t *at = room_in(operands, MOST_FIXED_BYTES + (size_t)event->size);
-    if (event->tid != last->tid || event->pid != last->pid) {
-        put_code(codes, CODE_SWITCH_THREAD);
-        at = varint_put(at, zigzag((uint64_t)event->pid - last->pid));
-        at = varint_put(at, zigzag((uint64_t)event->tid - event->pid));
-        last->pid = event->pid;
-        last->tid = event->tid;
-    }
-    put_code(codes, event_code(event->type, event->kind, event->value, event->id, event->size));
-    const uint8_t *times_end =
-        varint_put(room_in(times, VARINT_MAX_SIZE), zigzag(event->time_ns - last->time_ns));
-    times->size = times_end - times->bytes;
-    last->time_ns = event->time_ns;
-    if (event->value)
-        at = varint_put(at, zigzag((uint64_t)(int64_t)event->value));
-    if (event->id) {
-        at = varint_put(at, zigzag(event->id - last->ids[event->type]));
-        last->ids[event->type] = event->id;
-    }
-    if (event->size)
-        at = mempcpy(varint_put(at, event->size), event->data, event->size);
-    operands->size = at - operands->bytes;
-    encoder->count++;
+    if (G_UNLIKELY(event->size || encoder->count >= encoder->reserved_count))
+        reserve_and_add(encoder, event);
+    else
+        put_fixed_parts(encoder, event, 0);
 }
 
 size_t encoder_size(const struct event_encoder *encoder)
 {
     size_t size = 0;
     for (int column = 0; column < COLUMN_COUNT; column++)
-        size += encoder->columns[column].size;
+        size += column_size(&encoder->columns[column]);
     return size;
 }
 
 void encoder_take(struct event_encoder *encoder, GByteArray *out)
 {
-    uint32_t sizes[] = {encoder->columns[COLUMN_CODES].size, encoder->columns[COLUMN_TIMES].size};
+    uint32_t sizes[] = {column_size(&encoder->columns[COLUMN_CODES]),
+                        column_size(&encoder->columns[COLUMN_TIMES])};
     g_byte_array_append(out, (const uint8_t *)sizes, sizeof sizes);
     for (struct column *column = encoder->columns; column < encoder->columns + COLUMN_COUNT; column++) {
-        if (column->size)
-            g_byte_array_append(out, column->bytes, column->size);
-        column->size = 0;
+        if (column_size(column))
+            g_byte_array_append(out, column->bytes, column_size(column));
+        column->end = column->bytes;
     }
     encoder->context = (struct codec_context){};
-    encoder->count = 0;
+    encoder->count = encoder->reserved_count = 0;
 }
 
 void encoder_release(struct event_encoder *encoder)

@@ -11,9 +11,14 @@ enum {
 };
 
 struct column {
-    uint8_t *bytes;
-    size_t size, capacity;
+    uint8_t *bytes, *end;
+    size_t capacity;
 };
+
+static inline size_t column_size(const struct column *column)
+{
+    return (uintptr_t)column->end - (uintptr_t)column->bytes;
+}
 
 /* What one event is written as a difference from. */
 struct codec_context {
@@ -27,6 +32,7 @@ struct event_encoder {
     struct column columns[COLUMN_COUNT];
     struct codec_context context;
     uint32_t count;
+    uint32_t reserved_count; /* up to this count, the columns have room for events without data */
 };
 
 void encoder_add(struct event_encoder *encoder, const struct event *event);
