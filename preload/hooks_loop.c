@@ -1,7 +1,8 @@
 /*
  * uv_run and its phases. A phase ends where the next begins, so each costs at most one clock reading.
  * Idle, prepare and poll take the last event's: only a few instructions of libuv's lie between.
- * Pending and close are inlined in uv_run: they are marked only when their queues hold something.
+ * Idle, pending and close are marked only when their queues hold something; the last two are inlined in
+ * uv_run.
  */
 #include "preload/hooks.h"
 #include "preload/slow_ring.h"
@@ -58,20 +59,21 @@ HOOK(hook_timers)
     return result;
 }
 
-static inline void mark_at_once(enum phase phase, word handles)
+static inline void mark_at_once(enum phase phase, bool has_handles)
 {
-    ring_write(&ring_writer, ring_writer.last_tick, EVENT_PHASE, phase, queue_is_filled(handles), 0, NULL, 0);
+    ring_write(&ring_writer, ring_writer.last_tick, EVENT_PHASE, phase, has_handles, 0, NULL, 0);
 }
 
 HOOK(hook_idle)
 {
-    mark_at_once(PHASE_IDLE, loop_state.loop + LOOP_IDLE_HANDLES);
+    if (queue_is_filled(loop_state.loop + LOOP_IDLE_HANDLES))
+        mark_at_once(PHASE_IDLE, true);
     return CALL_ORIGINAL();
 }
 
 HOOK(hook_prepare)
 {
-    mark_at_once(PHASE_PREPARE, loop_state.loop + LOOP_PREPARE_HANDLES);
+    mark_at_once(PHASE_PREPARE, queue_is_filled(loop_state.loop + LOOP_PREPARE_HANDLES));
     return CALL_ORIGINAL();
 }
 

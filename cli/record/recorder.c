@@ -1,6 +1,7 @@
 #include "cli/record/recorder.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -10,11 +11,13 @@
 enum {
     MOST_READY = 256,
     MOST_READY_ROUNDS = 64,
-    BUSY_CYCLE_EVENTS = 8192
+    BUSY_CYCLE_EVENTS = 8192,
+    EVENTS_BETWEEN_YIELDS = 256,
 };
 
 static constexpr uint64_t BUSY_PERIOD_NS = 3 * NS_PER_MS;
 static constexpr uint64_t LONGEST_PERIOD_NS = 20 * NS_PER_MS;
+static constexpr uint64_t SPARE_NS = 4 * NS_PER_MS;
 
 struct watch {
     void (*ready)(void *context, int fd);
@@ -29,6 +32,7 @@ struct recorder {
     GHashTable *watches;
     int epoll_fd;
     uint64_t last_ns, period_ns;
+    uint64_t on_time_until_ns; /* for this cycle */
     bool is_stopping;
     enum trace_ending ending;
 };
@@ -169,6 +173,16 @@ static inline void deliver(struct recorder *recorder, struct event *event)
     model_feed(recorder->model, event);
 }
 
+/*
+ * A thread that wakes on this CPU would otherwise wait for the whole cycle. A collector that is late keeps
+ * the CPU, so it cannot be starved into losing events, as one with a low priority could.
+ */
+static void give_way(const struct recorder *recorder)
+{
+    if (monotonic_ns() < recorder->on_time_until_ns)
+        sched_yield();
+}
+
 /* Whatever caused an event was published before it, so nothing up to the horizon comes before its cause. */
 static size_t merge_streams(struct recorder *recorder, uint64_t horizon_ns)
 {
@@ -182,7 +196,8 @@ static size_t merge_streams(struct recorder *recorder, uint64_t horizon_ns)
         bool has_more;
         do {
             deliver(recorder, stream->next++);
-            count++;
+            if (++count % EVENTS_BETWEEN_YIELDS == 0)
+                give_way(recorder);
         } while ((has_more = has_next(stream)) && stream->next->time_ns <= until_ns);
         if (!has_more)
             g_ptr_array_remove_index_fast(heap, 0);
@@ -254,6 +269,7 @@ enum trace_ending recorder_run(struct recorder *recorder, uint64_t duration_ns)
         if (recorder->is_stopping)
             break;
         uint64_t wake_ns = MIN(horizon_ns + recorder->period_ns, deadline_ns), now_ns = monotonic_ns();
+        recorder->on_time_until_ns = wake_ns + SPARE_NS;
         if (wake_ns > now_ns)
             ppoll(&(struct pollfd){recorder->epoll_fd, POLLIN, 0}, 1,
                   &(struct timespec){0, (long)(wake_ns - now_ns)}, NULL);
