@@ -6,6 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    NAMES_AHEAD = 16
+};
+
 struct symbols {
     const Elf64_Sym *entries;
     size_t count;
@@ -181,6 +185,9 @@ bool elf_image_next_symbol(const struct elf_image *image, enum symbol_table tabl
     size_t length = strlen(prefix);
     while (*cursor < symbols->count) {
         const Elf64_Sym *entry = &symbols->entries[(*cursor)++];
+        /* The names lie in another order, so each would miss the cache. */
+        if (*cursor + NAMES_AHEAD < symbols->count)
+            __builtin_prefetch(symbols->names + MIN(entry[NAMES_AHEAD].st_name, symbols->names_size));
         if (entry->st_shndx == SHN_UNDEF || entry->st_name >= symbols->names_size)
             continue;
         const char *name = symbols->names + entry->st_name;

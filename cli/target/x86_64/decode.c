@@ -69,10 +69,12 @@ static bool is_rip_relative(const ZydisDecodedOperand *operand)
 static const char *import_behind_plt(struct code *code, uint64_t address)
 {
     struct decoded decoded;
-    if (decode_at(code, address, &decoded) && decoded.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+    bool is_decoded = decode_at(code, address, &decoded);
+    if (is_decoded && decoded.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64) {
         address += decoded.info.length;
-    if (!decode_at(code, address, &decoded) || decoded.info.mnemonic != ZYDIS_MNEMONIC_JMP ||
-        !is_rip_relative(&decoded.operands[0]))
+        is_decoded = decode_at(code, address, &decoded);
+    }
+    if (!is_decoded || decoded.info.mnemonic != ZYDIS_MNEMONIC_JMP || !is_rip_relative(&decoded.operands[0]))
         return NULL;
     return elf_image_import_at(code->image,
                                address + decoded.info.length + decoded.operands[0].mem.disp.value);
@@ -93,6 +95,24 @@ static enum flow flow_of(const ZydisDecodedInstruction *info)
         return info->mnemonic == ZYDIS_MNEMONIC_UD2 || info->mnemonic == ZYDIS_MNEMONIC_INT3 ? FLOW_STOP
                                                                                              : FLOW_NEXT;
     }
+}
+
+/* Operands take a third of the time. These are the ones that `describe` can learn from; it is told of no
+ * others. */
+static bool decode_to_describe(const struct code *code, uint64_t address, struct decoded *decoded)
+{
+    size_t available;
+    ZydisDecoderContext context;
+    ZydisDecodedInstruction *info = &decoded->info;
+    decoded->bytes = elf_image_bytes(code->image, address, &available);
+    if (!decoded->bytes ||
+        ZYAN_FAILED(ZydisDecoderDecodeInstruction(&code->decoder, &context, decoded->bytes, available, info)))
+        return false;
+    if (!info->raw.disp.size && !info->raw.imm[0].size && flow_of(info) == FLOW_NEXT)
+        info->operand_count_visible = 0;
+    return !info->operand_count_visible ||
+           ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&code->decoder, &context, info, decoded->operands,
+                                                   info->operand_count_visible));
 }
 
 static void note_operand(const struct code *code, const struct decoded *decoded,
@@ -229,7 +249,7 @@ static struct function *decode_function(struct code *code, struct address_range 
     g_autoptr(GArray) instructions = g_array_new(FALSE, FALSE, sizeof(struct instruction));
     struct decoded decoded;
     for (uint64_t address = range.start; address < range.end; address += decoded.info.length) {
-        if (!decode_at(code, address, &decoded))
+        if (!decode_to_describe(code, address, &decoded))
             return NULL;
         struct instruction instruction = describe(code, range, address, &decoded);
         g_array_append_val(instructions, instruction);
