@@ -46,6 +46,11 @@ test_a_collector_stopped_at_any_moment_harms_nothing() {
     disturb_collector STOP preload
 }
 
+test_a_collector_that_shares_one_cpu_with_the_hottest_loop_loses_nothing() {
+    taskset -c 0 "$UVTRACE" record -q -o t.uvt -- "$NODE" -e 'let left = 2e6; (function turn() { if (left--) setImmediate(turn); })()'
+    assert_whole
+}
+
 test_an_ebpf_collector_killed_or_stopped_at_any_moment_harms_nothing() {
     need_root
     disturb_collector KILL bpf

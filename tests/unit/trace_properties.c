@@ -46,7 +46,7 @@ static void any_events_survive_a_write_and_a_read(void **)
                                     .type = g_rand_int_range(random, 1, EVENT_TYPE_LIMIT),
                                     .kind = g_rand_int_range(random, 0, EVENT_KIND_LIMIT),
                                     .data = text,
-                                    .size = any_size(random) % sizeof text};
+                                    .size = round % 2 ? any_size(random) % sizeof text : 0};
             encoder_add(&encoder, event);
         }
         g_autoptr(GByteArray) bytes = g_byte_array_new();
@@ -181,6 +181,52 @@ static void any_prefix_of_a_trace_opens_and_is_marked_as_cut_short(void **)
     assert_true(most_spans > 200);
 }
 
+struct sink_tally {
+    GString *lasting;
+    size_t empty_count, thread_count;
+};
+
+static void tally_span(void *context, const struct model_thread *, const struct span *span)
+{
+    struct sink_tally *tally = context;
+    if (span->dur_ns)
+        list_span(&(struct listing){tally->lasting, 0, UINT64_MAX}, span);
+    else
+        tally->empty_count++;
+}
+
+static void tally_thread(void *tally, const struct model_thread *, uint64_t)
+{
+    ((struct sink_tally *)tally)->thread_count++;
+}
+
+static struct sink_tally tally_events(const GArray *events, bool ignores_empty_phases)
+{
+    struct sink_tally tally = {.lasting = g_string_new(NULL)};
+    g_autoptr(Model) model = model_new();
+    model_add_sink(model, &(struct model_sink){.context = &tally, .thread_ended = tally_thread});
+    model_add_sink(model, &(struct model_sink){.context = &tally,
+                                               .closed = tally_span,
+                                               .ignores_empty_phases = ignores_empty_phases});
+    for (guint i = 0; i < events->len; i++)
+        model_feed(model, &g_array_index(events, struct event, i));
+    model_finish(model, g_array_index(events, struct event, events->len - 1).time_ns);
+    return tally;
+}
+
+static void a_sink_that_ignores_empty_phases_misses_nothing_else(void **)
+{
+    for (uint32_t seed = 0; seed < SEEDS; seed++) {
+        g_autoptr(GArray) events = make_up_events(seed, EVENTS);
+        struct sink_tally all = tally_events(events, false), fewer = tally_events(events, true);
+        g_autoptr(GString) expected = all.lasting;
+        g_autoptr(GString) actual = fewer.lasting;
+        assert_true(expected->len > 0 && g_string_equal(actual, expected));
+        assert_true(fewer.empty_count < all.empty_count);
+        assert_int_equal(fewer.thread_count, MADE_UP_LOOPS + 1);
+    }
+}
+
 static void a_flipped_bit_is_an_error_or_changes_nothing(void **)
 {
     g_autoptr(GArray) events = make_up_events(9, 400);
@@ -204,5 +250,6 @@ static void a_flipped_bit_is_an_error_or_changes_nothing(void **)
 RUN_UNIT_TESTS(cmocka_unit_test(any_events_survive_a_write_and_a_read),
                cmocka_unit_test(chunks_windows_and_a_short_queue_change_no_span),
                cmocka_unit_test(spans_nest_and_phases_add_up_to_the_wall_time),
+               cmocka_unit_test(a_sink_that_ignores_empty_phases_misses_nothing_else),
                cmocka_unit_test(any_prefix_of_a_trace_opens_and_is_marked_as_cut_short),
                cmocka_unit_test(a_flipped_bit_is_an_error_or_changes_nothing))
