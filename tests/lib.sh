@@ -67,6 +67,10 @@ first_request_of_read_file() {
     (($(node_major) < 26)) && echo fs.open || echo fs.readFile
 }
 
+first_allowed_cpu() {
+    grep -oP 'Cpus_allowed_list:\s*\K[0-9]+' /proc/self/status
+}
+
 need_root() {
     ((EUID == 0)) || skip "needs root"
 }

@@ -47,7 +47,8 @@ test_a_collector_stopped_at_any_moment_harms_nothing() {
 }
 
 test_a_collector_that_shares_one_cpu_with_the_hottest_loop_loses_nothing() {
-    taskset -c 0 "$UVTRACE" record -q -o t.uvt -- "$NODE" -e 'let left = 2e6; (function turn() { if (left--) setImmediate(turn); })()'
+    taskset -c "$(first_allowed_cpu)" "$UVTRACE" record -q -o t.uvt -- "$NODE" -e \
+        'let left = 2e6; (function turn() { if (left--) setImmediate(turn); })()'
     assert_whole
 }
 

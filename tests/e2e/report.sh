@@ -290,7 +290,7 @@ MODEST_WORK='let left = 4; setTimeout(function work() { const before = process.c
 
 test_waiting_for_a_cpu_blames_no_function() {
     local cpu hog
-    cpu=$(grep -oP 'Cpus_allowed_list:\s*\K[0-9]+' /proc/self/status)
+    cpu=$(first_allowed_cpu)
     timeout 60 taskset -c "$cpu" sh -c 'until [ -e started ]; do sleep 0.01; done; while :; do :; done' &
     hog=$!
     "$UVTRACE" record -q -o t.uvt -- taskset -c "$cpu" "$NODE" -e \
