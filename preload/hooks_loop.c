@@ -1,8 +1,7 @@
 /*
  * uv_run and its phases. A phase ends where the next begins, so each costs at most one clock reading.
  * Idle, prepare and poll take the last event's: only a few instructions of libuv's lie between.
- * Idle, pending and close are marked only when their queues hold something; the last two are inlined in
- * uv_run.
+ * Idle is marked only when its queue holds something. So are pending and close, which are inlined in uv_run.
  */
 #include "preload/hooks.h"
 #include "preload/slow_ring.h"

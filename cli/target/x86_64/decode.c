@@ -97,8 +97,7 @@ static enum flow flow_of(const ZydisDecodedInstruction *info)
     }
 }
 
-/* Operands take a third of the time. These are the ones that `describe` can learn from; it is told of no
- * others. */
+/* Operands are slow to decode, so it leaves out those that would tell `describe` nothing. */
 static bool decode_to_describe(const struct code *code, uint64_t address, struct decoded *decoded)
 {
     size_t available;
