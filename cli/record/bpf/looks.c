@@ -157,12 +157,16 @@ static void tell_polls(struct traced *process, const struct traced_thread *threa
     }
 }
 
-/* For the estimate of what probes would cost. With no counts, a busy loop is taken to be a fast one. */
+/*
+ * For the estimate of what probes would cost. With no counts, a loop that was mostly busy is taken to be a
+ * fast one. Any other gets a try: where traps are slow, the least work would otherwise keep the probes off.
+ */
 static uint64_t turns_between(const struct look *from, const struct look *to, uint64_t polls)
 {
     if (to->metrics.iterations >= 0)
         return polls + count_between(from->metrics.io_events, to->metrics.io_events);
-    return polls ? (to->time_ns - from->time_ns - idle_between(from, to)) / (10 * NS_PER_US) : 0;
+    uint64_t idle_ns = idle_between(from, to), busy_ns = to->time_ns - from->time_ns - idle_ns;
+    return !polls ? 0 : busy_ns > idle_ns ? busy_ns / (10 * NS_PER_US) : 1;
 }
 
 bool looks_follow(struct traced *process, struct traced_thread *thread)
