@@ -76,7 +76,9 @@ bool end_span(struct model *model, struct model_thread *thread, enum span_type t
               const struct event *event);
 
 /* phases.c */
-thread_feeder phases_feed, phases_feed_phase, phases_feed_poll, phases_feed_wait;
+thread_feeder phases_feed_phase, phases_feed_poll, phases_feed_wait, phases_feed_run, phases_feed_loop,
+    phases_feed_exiting, phases_feed_resume;
+void phases_follow_counters(struct model_thread *thread, const struct event *event);
 void phases_before_callback(struct model *model, struct model_thread *thread, const struct event *event);
 void phases_end_run(struct model *model, struct model_thread *thread, uint64_t time_ns);
 /* Closes all that is open, and leaves the thread's place in its loop unknown. */

@@ -205,7 +205,7 @@ static void pass_event(struct model *model, struct model_thread *thread, const s
 
 static void feed_counters(struct model *model, struct model_thread *thread, const struct event *event)
 {
-    phases_feed(model, thread, event);
+    phases_follow_counters(thread, event);
     pass_event(model, thread, event);
 }
 
@@ -214,10 +214,10 @@ static thread_feeder *const FEEDERS[UINT8_MAX + 1] = {
     [EVENT_PHASE] = phases_feed_phase,
     [EVENT_POLL] = phases_feed_poll,
     [EVENT_WAIT] = phases_feed_wait,
-    [EVENT_RUN] = phases_feed,
-    [EVENT_LOOP] = phases_feed,
-    [EVENT_EXITING] = phases_feed,
-    [EVENT_RESUME] = phases_feed,
+    [EVENT_RUN] = phases_feed_run,
+    [EVENT_LOOP] = phases_feed_loop,
+    [EVENT_EXITING] = phases_feed_exiting,
+    [EVENT_RESUME] = phases_feed_resume,
     [EVENT_CALLBACK] = begin_callback,
     [EVENT_DRAIN] = begin_plain_span,
     [EVENT_GC] = begin_plain_span,

@@ -175,7 +175,13 @@ static void learn_loop(struct model_thread *thread, const struct event *event)
     thread->open[0].is_helper = thread->role == THREAD_HELPER;
 }
 
-static void begin_run(struct model *model, struct model_thread *thread, const struct event *event)
+void phases_feed_loop(struct model *, struct model_thread *thread, const struct event *event)
+{
+    if (!thread->nested_loops)
+        learn_loop(thread, event);
+}
+
+void phases_feed_run(struct model *model, struct model_thread *thread, const struct event *event)
 {
     bool is_private = thread_runs_js(thread) && event->kind & RUN_HELPER_LOOP;
     /* On its way out, Node turns the loop by hand to close its handles. */
@@ -265,7 +271,7 @@ void phases_feed_phase(struct model *model, struct model_thread *thread, const s
     enter_phase(model, thread, event->kind, event, thread->process->info.is_bpf && event->kind != PHASE_MAIN);
 }
 
-static void follow_counters(struct model_thread *thread, const struct event *event)
+void phases_follow_counters(struct model_thread *thread, const struct event *event)
 {
     struct loop_counters counters;
     if (event_item(event, 0, &counters, sizeof counters) && counters.idle_ns > 0)
@@ -293,10 +299,10 @@ void phases_before_callback(struct model *model, struct model_thread *thread, co
         enter_phase(model, thread, phase, &(struct event){.time_ns = event->time_ns, .kind = phase}, true);
 }
 
-static void resume(struct model *model, struct model_thread *thread, const struct event *event)
+void phases_feed_resume(struct model *model, struct model_thread *thread, const struct event *event)
 {
     struct resume state;
-    if (event->size < sizeof state)
+    if (thread->nested_loops || event->size < sizeof state)
         return;
     memcpy(&state, event->data, sizeof state);
     if (state.role > THREAD_POOL || state.slot > SLOT_UNKNOWN || state.phase >= PHASE_COUNT ||
@@ -339,31 +345,11 @@ void phases_carry(const struct model_thread *thread, event_consumer *consume, vo
     consume(context, &event);
 }
 
-void phases_feed(struct model *model, struct model_thread *thread, const struct event *event)
+void phases_feed_exiting(struct model *model, struct model_thread *thread, const struct event *event)
 {
-    if (thread->nested_loops && (event->type == EVENT_LOOP || event->type == EVENT_RESUME))
-        return;
-    switch (event->type) {
-    case EVENT_LOOP_COUNTERS:
-        follow_counters(thread, event);
-        break;
-    case EVENT_RUN:
-        begin_run(model, thread, event);
-        break;
-    case EVENT_LOOP:
-        learn_loop(thread, event);
-        break;
-    case EVENT_EXITING:
-        /* process.exit() never returns to the loop. */
-        if (thread_runs_js(thread) && thread->open[0].phase != PHASE_EXIT)
-            enter_phase(model, thread, PHASE_EXIT,
-                        &(struct event){.time_ns = event->time_ns, .kind = PHASE_EXIT}, false);
-        phases_abandon(model, thread, event->time_ns, false);
-        break;
-    case EVENT_RESUME:
-        resume(model, thread, event);
-        break;
-    default:
-        break;
-    }
+    /* process.exit() never returns to the loop. */
+    if (thread_runs_js(thread) && thread->open[0].phase != PHASE_EXIT)
+        enter_phase(model, thread, PHASE_EXIT, &(struct event){.time_ns = event->time_ns, .kind = PHASE_EXIT},
+                    false);
+    phases_abandon(model, thread, event->time_ns, false);
 }
