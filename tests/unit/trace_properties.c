@@ -36,7 +36,7 @@ static void any_events_survive_a_write_and_a_read(void **)
     static struct event events[EVENTS];
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     struct event_encoder encoder = {};
-    for (int round = 0; round < SEEDS; round++) {
+    for (int round = 0; round < 2 * SEEDS; round++) {
         for (struct event *event = events; event < events + EVENTS; event++) {
             *event = (struct event){.time_ns = any_size(random),
                                     .id = any_size(random),
