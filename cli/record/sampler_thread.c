@@ -5,8 +5,6 @@
 static constexpr uint64_t KEPT_OPEN_NS = 2 * NS_PER_S;
 /* The kernel adds up a running thread's time only at its ticks, which may be 10 ms apart. */
 static constexpr uint64_t SURELY_STARVED_NS = 15 * NS_PER_MS;
-/* Past this age, what the thread is doing now says little about a sample. */
-static constexpr uint64_t FRESH_NS = 5 * NS_PER_MS;
 /* A stop costs the thread this much in being woken, on top of the time that it is held. */
 static constexpr uint64_t STOP_OVERHEAD_NS = 50 * NS_PER_US;
 static constexpr uint64_t LONGEST_STOP_GAP_NS = 100 * NS_PER_MS;
@@ -99,7 +97,7 @@ static void take_perf_samples(struct thread_sampler *sampler, struct sampler_too
 {
     struct thread_capture capture;
     for (uint64_t time_ns; sampler->perf && perf_sampler_take(sampler->perf, &capture, &time_ns);) {
-        capture.is_old = monotonic_ns() > time_ns + FRESH_NS;
+        capture.is_old = !sample_time_is_fresh(time_ns);
         if (sampler->interval_ns && !capture.is_old)
             schedule_perf_sample(sampler, time_ns);
         g_autoptr(StackSample) sample = start_sample(sampler, time_ns);

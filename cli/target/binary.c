@@ -49,10 +49,24 @@ struct elf_image *binary_image(const struct binary *binary)
     return binary->image;
 }
 
-static int by_address(const void *left, const void *right)
+/* By radix: comparing Node's symbols takes 20 ms, in which the first stall goes unsampled. */
+static void sort_by_address(struct indexed_symbol *symbols, size_t count)
 {
-    const struct indexed_symbol *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    g_autofree struct indexed_symbol *spare = g_new(struct indexed_symbol, count);
+    struct indexed_symbol *from = symbols, *to = spare;
+    /* An even number of passes ends in `symbols`. */
+    for (int shift = 0; shift < 32; shift += 8) {
+        size_t starts[UINT8_MAX + 2] = {};
+        for (size_t i = 0; i < count; i++)
+            starts[(uint8_t)(from[i].address >> shift) + 1]++;
+        for (int digit = 1; digit <= UINT8_MAX; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[starts[(uint8_t)(from[i].address >> shift)]++] = from[i];
+        struct indexed_symbol *sorted = to;
+        to = from;
+        from = sorted;
+    }
 }
 
 static void index_symbols(struct binary *binary)
@@ -62,7 +76,7 @@ static void index_symbols(struct binary *binary)
     for (size_t cursor = 0; elf_image_next_symbol(binary->image, SYMBOLS_ALL, "", &cursor, &symbol);)
         if (symbol.is_function && symbol.size && symbol.address <= UINT32_MAX)
             g_array_append_vals(binary->symbols, &(struct indexed_symbol){symbol.address, cursor - 1}, 1);
-    g_array_sort(binary->symbols, by_address);
+    sort_by_address((struct indexed_symbol *)binary->symbols->data, binary->symbols->len);
     binary_release_pages(binary);
 }
 

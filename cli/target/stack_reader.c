@@ -17,6 +17,7 @@ enum {
     EXIT_FRAME_COPY = 32 << 10,
 };
 
+static constexpr uint64_t FRESH_NS = 5 * NS_PER_MS;
 static constexpr uint64_t SEARCH_AGAIN_NS = 50 * NS_PER_MS;
 static constexpr uint64_t READ_TIMERS_AGAIN_NS = 40 * NS_PER_MS;
 
@@ -203,6 +204,20 @@ static struct stack_copy copy_from_exit_frame(struct stack_reader *reader, pid_t
     return stack_copy_of(start, reader->exit_frame_copy, size, reader->memory);
 }
 
+bool sample_time_is_fresh(uint64_t time_ns)
+{
+    return monotonic_ns() <= time_ns + FRESH_NS;
+}
+
+/* Counters that are read late would put callbacks at the wrong time. */
+static void read_progress(struct memory *memory, const struct known_thread *known,
+                          struct stack_sample *sample)
+{
+    struct js_progress progress = progress_read(memory, &known->counters);
+    if (sample_time_is_fresh(sample->time_ns))
+        sample->progress = progress;
+}
+
 bool stack_reader_read(struct stack_reader *reader, const struct js_thread *thread,
                        const struct thread_capture *capture, struct stack_sample *sample, GError **error)
 {
@@ -213,15 +228,18 @@ bool stack_reader_read(struct stack_reader *reader, const struct js_thread *thre
     const struct v8_build *build = process->build;
     struct memory *memory = reader->memory;
     uint64_t exit_slot = v8_isolate_exit_slot(build, known->isolate), exit_frame = 0;
-    if (!capture->is_old) {
+    /* Meeting a process takes many milliseconds, in which a running thread moves on. */
+    bool is_old = capture->is_old || (sample->state == THREAD_RUNNING && capture->registers.pc &&
+                                      !sample_time_is_fresh(sample->time_ns));
+    if (!is_old) {
         exit_frame = memory_word(memory, exit_slot);
         sample->vm_state = v8_isolate_state(build, memory, known->isolate);
-        sample->progress = progress_read(memory, &known->counters);
+        read_progress(memory, known, sample);
     }
 
     struct stack_copy stack = capture->registers.pc
                                   ? stack_copy_of(capture->registers.general[REGISTER_SP], capture->stack,
-                                                  capture->stack_size, capture->is_old ? NULL : memory)
+                                                  capture->stack_size, is_old ? NULL : memory)
                                   : copy_from_exit_frame(reader, thread->pid, exit_slot, exit_frame);
     struct stack_walk walk = {
         .unwinder = {process->space, &stack.memory, build->builtins, known->builtins, exit_frame,
@@ -231,7 +249,7 @@ bool stack_reader_read(struct stack_reader *reader, const struct js_thread *thre
                .builtins = known->builtins,
                .scripts = reader->scripts,
                .hints = &reader->hints,
-               .owners = capture->is_old ? &reader->owners : NULL,
+               .owners = is_old ? &reader->owners : NULL,
                .isolate = known->isolate},
         .maps = reader->maps,
         .memo = reader->memo,
@@ -243,11 +261,11 @@ bool stack_reader_read(struct stack_reader *reader, const struct js_thread *thre
     v8_owner_hints_age(&reader->owners, now_ns);
     stack_walk_run(&walk);
 
-    if (!capture->is_old && !sample->progress.known && walk.v8.outermost_closure &&
+    if (!is_old && !sample->progress.known && walk.v8.outermost_closure &&
         progress_find(&walk.v8.heap, known->isolate, walk.v8.outermost_closure, &known->counters))
-        sample->progress = progress_read(memory, &known->counters);
+        read_progress(memory, known, sample);
     /* It is the same all through a stall, and takes many reads. */
-    if (!capture->is_old && sample->dispatcher == DISPATCHER_TIMER &&
+    if (!is_old && sample->dispatcher == DISPATCHER_TIMER &&
         sample->time_ns >= known->timers_read_ns + READ_TIMERS_AGAIN_NS) {
         known->timers_read_ns = sample->time_ns;
         sample->progress.timer_gap = timer_lists_gap(&walk.v8.heap, walk.v8.outermost_closure);

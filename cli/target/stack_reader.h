@@ -30,6 +30,9 @@ struct thread_capture {
     bool is_old; /* the thread has moved on, so its present state says nothing */
 };
 
+/* Whether what a thread does now still says something about a sample from that time. */
+bool sample_time_is_fresh(uint64_t time_ns);
+
 /* Fills in the frames and what V8 and Node say of themselves. Fails if the process cannot be read at all. */
 bool stack_reader_read(struct stack_reader *reader, const struct js_thread *thread,
                        const struct thread_capture *capture, struct stack_sample *sample, GError **error);

@@ -129,8 +129,8 @@ test_a_pool_finding_names_what_queued_behind() {
 }
 
 test_a_flood_is_counted() {
-    diagnose "${WALL_CLOCK[@]}" -- "$NODE" "$INCIDENTS/session-store.js"
-    assert_report 'faults[0].callbacks | . > 1500 and . < 3500'
+    diagnose -- "$NODE" "$PROGRAMS/stacks/flood.js"
+    assert_report 'faults[0].callbacks | . > 2000 and . < 3000'
 }
 
 test_a_write_to_a_slow_reader_of_stdout() {

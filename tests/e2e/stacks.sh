@@ -22,10 +22,10 @@ assert_seen() {
         | def inner: .frames[:$at]; $at and ('"$2"'))' --argjson line "$(marked "$1" "$file")" --arg file "/${file##*/}"
 }
 
-# assert_progress FUNCTION FILTER: the filter is true of the samples, with counters, that have such a frame.
+# assert_progress FUNCTION FILTER [JQ OPTION]...: the filter is true of the samples, with counters, that have such a frame.
 assert_progress() {
     assert_rows rows 'map(select(.async_id and any(.frames[]; .function == $name))) | length > 1 and ('"$2"')' \
-        --arg name "$1"
+        --arg name "$1" "${@:3}"
 }
 
 each_node_js_is_named_in_every_kind_of_stall() {
@@ -89,6 +89,11 @@ each_node_counters_tell_many_callbacks_from_one() {
     assert_progress awaits 'any(.dispatcher == "microtask") and last.microtasks - first.microtasks > 10000'
     assert_rows rows 'map(select(.timers > 10 and .async_id > 0 and any(.frames[]; .function == "checksum")))
         | (last.async_id - first.async_id) as $ran | $ran > 100 and (first.timers - last.timers - $ran | fabs) < 20'
+}
+
+test_counters_are_of_the_time_of_their_sample() {
+    sample -- "$NODE" "$PROGRAMS/stacks/flood.js"
+    assert_progress expire 'all(.[]; ($starts[0][-.timers - 1] // 0) < .time_ns + 6e6)' --slurpfile starts out
 }
 
 each_node_a_worker_that_is_an_es_module_is_named() {
