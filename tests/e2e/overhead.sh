@@ -46,16 +46,13 @@ each_node_a_stall_that_sets_timers_is_found_in_a_sampled_loop() {
     assert_the_stall_is_found
 }
 
-has_lost_the_pool_probes() {
-    order tick ticked
-    is_at_level no
-}
-
 test_with_no_probes_left_stalls_and_new_workers_are_still_found() {
     need_bpf
     start_subject
+    # Were all loops idle or stalled, probes would cost nothing, and be brought back.
+    order 'worker pulse' pulsing
     start_recording "$subject" --max-overhead 0.00001
-    wait_until has_lost_the_pool_probes
+    wait_until is_at_level no
     wait_until is_unprobed "$subject"
     order stall stalled
     order 'worker stick' stuck
@@ -63,7 +60,7 @@ test_with_no_probes_left_stalls_and_new_workers_are_still_found() {
     stop_recording
     "$UVTRACE" report --json t.uvt >report.json
     assert_json report.json 'any(.findings[]; .tid == .pid and .dur_ms > 450) and any(.findings[]; .tid == $worker)
-        and .loops[0].utilization < 0.7' --argjson worker "$(cat stuck)"
+        and (.loops[] | select(.tid == .pid) | .utilization < 0.7)' --argjson worker "$(cat stuck)"
 }
 
 test_a_held_up_collector_invents_no_stall() {

@@ -23,6 +23,7 @@ const deeds = {
     setTimeout(tell, 50, 'stalled');
   },
   tick() { setTimeout(() => fs.stat('.', () => setImmediate(() => setTimeout(tell, 5, 'ticked', threadId()))), 5); },
+  pulse() { setInterval(fs.stat, 5, '.', () => {}); tell('pulsing'); },
   heat() { isHot = true; (function turn() { if (isHot) setImmediate(turn); })(); tell('hot'); },
   burst() { let left = 3e5; (function turn() { if (left--) setImmediate(turn); else tell('cooled'); })(); },
   cool() { isHot = false; },
