@@ -63,5 +63,7 @@ void cadence_add(struct recorder *recorder, uint32_t threshold_ms, bool stays_on
                                 .threshold_ms = threshold_ms,
                                 .stays_on = stays_on,
                                 .settled_ns = monotonic_ns() + SETTLING_NS};
+    if (stays_on)
+        recorder_yield_rarely(recorder);
     recorder_add(recorder, &cadence->part);
 }

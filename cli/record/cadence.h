@@ -4,7 +4,7 @@
 
 #include "cli/record/recorder.h"
 
-/* A session that stays on keeps to the slowest pace. */
+/* A session that stays on keeps to the slowest pace, and yields rarely. */
 void cadence_add(struct recorder *recorder, uint32_t threshold_ms, bool stays_on);
 
 /* How long the recorder may sleep from now. */

@@ -13,6 +13,7 @@ enum {
     MOST_READY_ROUNDS = 64,
     BUSY_CYCLE_EVENTS = 8192,
     EVENTS_BETWEEN_YIELDS = 256,
+    EVENTS_BETWEEN_RARE_YIELDS = 4096,
 };
 
 static constexpr uint64_t BUSY_PERIOD_NS = 3 * NS_PER_MS;
@@ -33,6 +34,7 @@ struct recorder {
     int epoll_fd;
     uint64_t last_ns, period_ns;
     uint64_t on_time_until_ns; /* for this cycle */
+    size_t yield_mask;         /* one less than a power of two */
     bool is_stopping;
     enum trace_ending ending;
 };
@@ -46,7 +48,8 @@ struct recorder *recorder_new(void)
                                   .streams = g_ptr_array_new(),
                                   .emitted = event_list_new(),
                                   .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                  .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+                                  .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+                                  .yield_mask = EVENTS_BETWEEN_YIELDS - 1};
     return recorder;
 }
 
@@ -126,6 +129,11 @@ void recorder_hurry(struct recorder *recorder, uint64_t within_ns)
     recorder->period_ns = MIN(recorder->period_ns, within_ns);
 }
 
+void recorder_yield_rarely(struct recorder *recorder)
+{
+    recorder->yield_mask = EVENTS_BETWEEN_RARE_YIELDS - 1;
+}
+
 void recorder_stop(struct recorder *recorder, enum trace_ending ending)
 {
     if (!recorder->is_stopping)
@@ -196,7 +204,7 @@ static size_t merge_streams(struct recorder *recorder, uint64_t horizon_ns)
         bool has_more;
         do {
             deliver(recorder, stream->next++);
-            if (++count % EVENTS_BETWEEN_YIELDS == 0)
+            if ((++count & recorder->yield_mask) == 0)
                 give_way(recorder);
         } while ((has_more = has_next(stream)) && stream->next->time_ns <= until_ns);
         if (!has_more)
