@@ -61,7 +61,7 @@ void recorder_unwatch(struct recorder *recorder, int fd);
 /* Asks that the next cycle come within this time. */
 void recorder_hurry(struct recorder *recorder, uint64_t within_ns);
 
-/* Saves about a sixth of the collector's CPU; threads that wake on its CPU then wait longer. */
+/* Saves some of the collector's CPU; threads that wake on its CPU then wait longer. */
 void recorder_yield_rarely(struct recorder *recorder);
 
 /* The first reason given is the one kept. */
